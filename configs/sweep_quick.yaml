@@ -1,4 +1,4 @@
-# Three regimes on two rugged landscapes, with no model: avo sweep sweep_quick
+# Three regimes on OneMax and NK, with no model: avo sweep sweep_quick
 base:
   target: landscapes
   budget: {steps: 200}

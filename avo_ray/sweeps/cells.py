@@ -7,13 +7,12 @@ from functools import partial
 
 from avo_ray import engine, runs, session
 from avo_ray.cluster.crew import Seat, cluster_crew
-from avo_ray.config.run import Budget
 from avo_ray.config.sweep import Axis, Cell
 from avo_ray.records import Attempt
 from avo_ray.report.run import Run
 from avo_ray.store.files import read_all
 from avo_ray.sweeps.folder import SweepFolder
-from avo_ray.sweeps.trace import Trace, trace
+from avo_ray.sweeps.trace import Trace, finished, trace
 from avo_ray.target import Target
 from avo_ray.text import one_line
 from avo_ray.threads import thread_crew
@@ -45,7 +44,7 @@ class CellRunner:
             files = read_all(self._sweep.target_of(order.cell))
             runs.create(folder, config, order.target, files, order.attachments)
         run = Run(folder)
-        found = self._finished(run, order.cell)
+        found = finished(run.histories(), config.budget, self._axis)
         if found and self._scored(found, order):
             return found
         notify, on_cluster = partial(self._notify, order.cell), self._environ is None
@@ -64,13 +63,6 @@ class CellRunner:
                     engine.errand(hired, winner.island, "score_afresh", winner.commit)
             session.show_best(folder)
         return trace(run.histories(), self._axis)
-
-    def _finished(self, run: Run, cell: Cell) -> Trace | None:
-        histories = run.histories()
-        if not all(h.stopped and h.stopped.reason in Budget.model_fields for h in histories):
-            return None
-        found = trace(histories, self._axis)
-        return found if cell.config.budget.spent(found.progress) else None
 
     def _winner(self, found: Trace, order: Order) -> Attempt:
         own = getattr(order.cell.config.budget, self._axis)

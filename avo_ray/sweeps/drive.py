@@ -75,6 +75,7 @@ def sweep(
             runner = partial(CellRunner, folder, plan.settings.equal, environ)
             hire = partial(cluster_pool, address) if on_cluster else local_pool
             loop = _Loop(plan, folder, on_cell or (lambda *_: None), on_notice)
+            loop.write()
             try:
                 with hire(runner, plan.settings.parallel, len(orders)) as pool:
                     loop.run(pool, orders)
@@ -107,7 +108,7 @@ class _Loop:
         self._plan, self._folder, self._on_cell, self._on_notice = plan, folder, on_cell, on_notice
         paid = any(most_usd(cell.config) for cell in plan.layouts)
         self._spent = folder.spending() if paid else {}
-        self._results = {c.name: Result(c, self._spent.get(c.name)) for c in plan.cells}
+        self._results = {c.name: folder.recall(c, plan.settings.equal) for c in plan.cells}
         self._running: dict[Future[Trace], tuple[int, Order]] = {}
         self._losses: Counter[str] = Counter()
         self._faults: list[AvoError] = []

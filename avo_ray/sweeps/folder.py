@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from avo_ray import runs
-from avo_ray.config.sweep import CELLS, Cell, Plan, origin
+from avo_ray.config.sweep import CELLS, Axis, Cell, Plan, origin
 from avo_ray.errors import AvoError, InputError
 from avo_ray.ranking import totals
 from avo_ray.records import Progress
@@ -18,6 +18,8 @@ from avo_ray.store.disk import replace_file, sync_path
 from avo_ray.store.files import remove, write_files
 from avo_ray.store.layout import CONFIG, LOCK, SWEEP, RunFolder
 from avo_ray.store.lock import WriterLock
+from avo_ray.sweeps.results import Result
+from avo_ray.sweeps.trace import finished
 from avo_ray.target import Target
 
 FORMAT = 1
@@ -37,6 +39,14 @@ class SweepFolder:
 
     def target_of(self, cell: Cell) -> Path:
         return self.root / "targets" / cell.place.parts[1]
+
+    def recall(self, cell: Cell, axis: Axis) -> Result:
+        """What earlier commands have made of a cell."""
+        with suppress(AvoError, OSError):
+            histories = Run(self.run_of(cell)).histories()
+            so_far = totals([history.standing() for history in histories])
+            return Result(cell, so_far, finished(histories, cell.config.budget, axis))
+        return Result(cell)
 
     def spending(self) -> dict[str, Progress]:
         """By cell, those of arms that have since been dropped included."""

@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from avo_ray.config.run import Budget
 from avo_ray.config.sweep import Axis
 from avo_ray.events import Tested
 from avo_ray.history import History
@@ -47,6 +48,14 @@ def trace(histories: Sequence[History], axis: Axis) -> Trace:
     reached = max(ends, default=spent) if axis == "time" else round(spent, 9)
     afresh = {commit: e for history in histories for commit, e in history.afresh.items()}
     return Trace(first.started.direction, first.hardware, progress, reached, tuple(bests), afresh)
+
+
+def finished(histories: Sequence[History], budget: Budget, axis: Axis) -> Trace | None:
+    """The trace of a run that ended by its budget, unless `budget` leaves it more to do."""
+    if not all(h.stopped and h.stopped.reason in Budget.model_fields for h in histories):
+        return None
+    found = trace(histories, axis)
+    return found if budget.spent(found.progress) else None
 
 
 def _improves(history: History, attempt: Attempt, best: Attempt) -> bool:

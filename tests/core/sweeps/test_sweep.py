@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,6 +12,8 @@ import yaml
 import avo_ray
 from avo_ray import InputError, cluster
 from avo_ray.config import sweep as sweep_config
+from avo_ray.report.page import follow
+from avo_ray.sweeps import drive
 from support import avo, events, evolve, make_target, script, write
 
 PRICED = """\
@@ -270,3 +273,32 @@ def test_a_stopped_sweep_counts_what_its_running_cells_have_spent(toy):
         avo_ray.sweep(settings, out="out", on_notice=stop_at_the_wait)
     with open("out/summary.json") as file:
         assert json.load(file)["spent"]["usd"] == 3
+
+
+def test_a_repeat_that_is_stopped_at_once_keeps_the_results_that_it_had(toy, monkeypatch):
+    done = avo_ray.sweep(plan(toy, 2))
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    def stopped(settings):
+        with pytest.raises(KeyboardInterrupt):
+            avo_ray.sweep(settings)
+        return json.loads((done.path / "summary.json").read_text())
+
+    monkeypatch.setattr(drive, "local_pool", stop)
+    assert stopped(plan(toy, 2)) == done.summary
+    stopped(plan(toy, 2, seeds=3))
+    assert [row["state"] for row in rows(done)] == ["done", "done", "not run"]
+    stopped(plan(toy, 3))
+    assert [(row["state"], row["steps"]) for row in rows(done)] == [("not run", "2")] * 2
+
+
+def test_a_sweep_has_a_report_to_watch_from_its_start(toy):
+    pages = []
+    avo_ray.sweep(
+        plan(toy, 1, seeds=1),
+        out="out",
+        on_cell=lambda *_: pages.append(follow.find(Path("out")).page()),
+    )
+    assert [page.final for page in pages] == [False]

@@ -33,6 +33,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return clip(" ".join(text.split()), limit)
 
 
+def last_line(text: str) -> str:
+    """The last that is not blank."""
+    return text.strip().rpartition("\n")[2]
+
+
 def number(value: float | None) -> str:
     if value is None:
         return "-"

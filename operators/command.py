@@ -10,6 +10,7 @@ from avo_ray.errors import InputError
 from avo_ray.records import Cost, Variation
 from avo_ray.sandbox import Finished
 from avo_ray.target.launch import fill
+from avo_ray.text import last_line
 from avo_ray.workspace import Workspace
 
 TEMPORARY_FAILURE = 75
@@ -47,7 +48,7 @@ class Command(Settings):
 
     def vary(self, workspace: Workspace) -> Variation:
         done = self._run(self.command, workspace)
-        summary = done.stdout.strip().rpartition("\n")[2]
+        summary = last_line(done.stdout)
         error = None
         if done.timed_out:  # what it left is still judged
             summary = f"{summary} ({done.problem})"
@@ -70,5 +71,5 @@ class Command(Settings):
             workspace.log(done.stdout + done.stderr)
             if done.status != TEMPORARY_FAILURE:
                 return done
-            last = (done.stderr or done.stdout).strip().rpartition("\n")[2]
+            last = last_line(done.stderr or done.stdout)
             workspace.meter.wait(last or "the command reports a temporary failure")

@@ -10,6 +10,7 @@ from avo_ray.errors import InputError
 from avo_ray.operators.gateway import Gateway, Model
 from avo_ray.records import Variation
 from avo_ray.store.files import Files, snapshot
+from avo_ray.text import last_line
 from avo_ray.workspace import Workspace
 
 _FIELD = "operator.gateway"
@@ -51,7 +52,7 @@ class SelfImprove(Settings):
                 env=env | (gateway.variables if gateway else {}),
             )
             workspace.log(done.stdout + done.stderr)
-        summary = done.stdout.strip().rpartition("\n")[2]
+        summary = last_line(done.stdout)
         if done.problem is None:
             return Variation(summary)
         # A limit of ours is no fault of the parent's, so what the script left is judged.

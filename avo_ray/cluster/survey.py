@@ -11,7 +11,7 @@ from avo_ray.cluster.actors import UNHANDICAPPED, launch, living_nodes
 from avo_ray.cluster.connect import joined
 from avo_ray.cluster.node import Needs, Report, report
 from avo_ray.config.placement import Placement
-from avo_ray.text import one_line
+from avo_ray.text import last_line, one_line
 
 PATIENCE = 60.0
 """Seconds for which a silent node is waited for. It is still used if it answers later."""
@@ -51,7 +51,7 @@ class Node:
             return list(dict.fromkeys([*missing, *found.lacks]))
         if not answered:
             return missing or ["an answer"]
-        last = str(self.answer.exception()).strip().rpartition("\n")[2]
+        last = last_line(str(self.answer.exception()))
         return [*missing, f"a working avo-ray ({one_line(last, 200)})"]
 
     def row(self) -> dict[str, Any]:

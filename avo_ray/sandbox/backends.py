@@ -14,6 +14,7 @@ from avo_ray.evalkit import landlock, seccomp
 from avo_ray.evalkit.jail import View
 from avo_ray.sandbox import bubblewrap, referee, seatbelt
 from avo_ray.sandbox.policy import Mode
+from avo_ray.text import last_line
 
 _EVERYTHING = View(read=["/"], write=[])
 _GET_BUBBLEWRAP = (
@@ -114,5 +115,5 @@ def _failure(wrapper: list[str]) -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    said = last_line(done.stderr.decode(errors="replace"))
     return (said or f"status {done.returncode}") if done.returncode else ""

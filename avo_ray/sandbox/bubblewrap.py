@@ -5,6 +5,7 @@ from pathlib import Path
 
 from avo_ray.evalkit.jail import View, innermost
 from avo_ray.sandbox.view import Links
+from avo_ray.text import last_line
 
 _READ, _WRITE, _HIDE, _OWN = "--ro-bind-try", "--bind", "hide", "own"
 
@@ -50,5 +51,5 @@ def _around(path: str, mounts: dict[str, str]) -> str:
 
 def complaint(stderr: str) -> str:
     """Why it started nothing."""
-    line = stderr.strip().rpartition("\n")[2]
+    line = last_line(stderr)
     return line.rpartition(": ")[2] if line.startswith("bwrap: execvp") else line

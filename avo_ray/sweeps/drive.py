@@ -28,7 +28,7 @@ from avo_ray.sweeps.folder import SweepFolder, spent
 from avo_ray.sweeps.results import Result, settle
 from avo_ray.sweeps.trace import Trace
 from avo_ray.target import Target
-from avo_ray.text import dollars, one_line
+from avo_ray.text import dollars, last_line, one_line
 from avo_ray.worker.attachments import Attachments
 
 TRIES = 3
@@ -172,7 +172,7 @@ class _Loop:
             result = self._failed(cell, str(error))
         except Exception as error:  # noqa: BLE001 (a user's own class can raise anything)
             _LOG.debug("%s failed", cell.name, exc_info=True)
-            result = self._failed(cell, str(error).strip().rpartition("\n")[2])
+            result = self._failed(cell, last_line(str(error)))
         self._results[cell.name] = result
         if result.spent:
             self._spent[cell.name] = result.spent

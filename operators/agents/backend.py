@@ -15,7 +15,7 @@ from avo_ray.meter import Meter
 from avo_ray.operators.agents.faults import LimitError, OutageError, RejectedError
 from avo_ray.operators.agents.prices import Price, Usage, list_price
 from avo_ray.records import Cost, Variation
-from avo_ray.text import duration
+from avo_ray.text import duration, last_line
 from avo_ray.workspace import Workspace
 
 CLAUDE = "claude-opus-5-6"
@@ -64,7 +64,7 @@ class Backend(Settings):
         except RejectedError as error:
             workspace.log(f"[engine] {error}\n")
             return Variation(error=str(error))
-        return Variation(summary=words.strip().rpartition("\n")[2])
+        return Variation(summary=last_line(words))
 
     def advise(self, workspace: Workspace) -> str:
         try:

@@ -144,3 +144,6 @@ Argv = Annotated[tuple[str, ...], BeforeValidator(_argv), Field(min_length=1)]
 Count = Annotated[int, BeforeValidator(_count), Field(ge=0)]
 Word = BeforeValidator(_word)
 """For a choice among words: letter case and British spelling do not matter."""
+
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+"""For a list of strings: one alone needs no brackets."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from avo_ray.config.fields import Count, Settings
+from avo_ray.config.fields import Count, OneOrMore, Settings
 
 
 def _bytes(value: Any) -> Any:
@@ -32,8 +32,7 @@ def _variable(name: str) -> str:
     return name
 
 
-_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-_Paths = Annotated[tuple[Annotated[str, AfterValidator(_rooted)], ...], _OneOrMore]
+_Paths = Annotated[tuple[Annotated[str, AfterValidator(_rooted)], ...], OneOrMore]
 _Size = Annotated[int, BeforeValidator(_bytes), Field(gt=0)]
 
 
@@ -43,7 +42,7 @@ class Grants(Settings):
     """How often one evaluation may call the run's model, through the gateway."""
     gpu: bool = False
     """The GPU's device files, on Linux. Metal is always allowed."""
-    env: Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], _OneOrMore] = ()
+    env: Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], OneOrMore] = ()
     """Variables to pass on. A name may have a *, which never matches a secret's."""
     read: _Paths = ()
     write: _Paths = ()

@@ -1,19 +1,15 @@
 """`requires:` in target.yaml: what a machine needs to score the target."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator
 
-from avo_ray.config.fields import Settings
+from avo_ray.config.fields import OneOrMore, Settings
 from avo_ray.errors import suggestion
 
 _SYSTEMS = {"linux": "linux", "macos": "macos", "darwin": "macos", "mac": "macos", "osx": "macos"}
 _PROCESSORS = {"arm64": "arm64", "aarch64": "arm64", "x86_64": "x86_64", "amd64": "x86_64"}
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _platform(text: str) -> str:
@@ -31,9 +27,7 @@ def _module(name: str) -> str:
     return name
 
 
-Platforms = Annotated[
-    tuple[Annotated[str, AfterValidator(_platform)], ...], BeforeValidator(_listed)
-]
+Platforms = Annotated[tuple[Annotated[str, AfterValidator(_platform)], ...], OneOrMore]
 """Any one of them will do. Each is a system, a processor, or both, as in macos-arm64."""
 
 
@@ -42,10 +36,8 @@ def fits(platform: str, wanted: Platforms) -> bool:
 
 
 class Requirements(Settings):
-    programs: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
-    packages: Annotated[
-        tuple[Annotated[str, AfterValidator(_module)], ...], BeforeValidator(_listed)
-    ] = ()
+    programs: Annotated[tuple[str, ...], OneOrMore] = ()
+    packages: Annotated[tuple[Annotated[str, AfterValidator(_module)], ...], OneOrMore] = ()
     """Python modules, by the name that imports them."""
     platform: Platforms = ()
     metal: bool = False

@@ -83,8 +83,7 @@ def start(
     assignments: options.Set = None,
 ) -> None:
     """Begin a run for your own agent: score the seed and print the first prompt."""
-    from avo_ray import preflight, sandbox, session
-    from avo_ray.target import Target
+    from avo_ray import sandbox, session
 
     flags = {"target": target, "budget.steps": max_steps, "budget.time": time}
     source = None if config is None else run_config.find(config)
@@ -92,11 +91,8 @@ def start(
     show.working("Preparing the run: the seed and baselines are scored once.")
     folder = session.start(source, overrides, out=out, resume=resume, start_from=start_from)
     typer.echo(f"{sandbox.describe(Run(folder).config.sandbox)}\n{session.UNCONFINED}", err=True)
-    notice = preflight.gateway_notice(Run(folder).config)
-    for warning in filter(None, (notice, *Target.load(folder.target).warnings)):
-        typer.echo(f"avo: {warning}", err=True)
-    if problem := Run(folder).status()["baselines_error"]:
-        typer.echo(f"avo: going on without baselines: {problem}", err=True)
+    for caution in session_text.cautions(Run(folder)):
+        typer.echo(f"avo: {caution}", err=True)
     show.say(session.prompt(folder))
 
 

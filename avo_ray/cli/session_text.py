@@ -22,6 +22,17 @@ class Hints(NamedTuple):
 COMMANDS = Hints(prompt="avo prompt", supervisor="avo supervisor")
 
 
+def cautions(run: Run) -> list[str]:
+    """What a user is told as a session starts, besides which sandbox it has."""
+    from avo_ray.preflight import gateway_notice
+    from avo_ray.target import Target
+
+    told = [gateway_notice(run.config), *Target.load(run.folder.target).warnings]
+    if problem := run.status()["baselines_error"]:
+        told.append(f"Going on without baselines: {problem}")
+    return list(filter(None, told))
+
+
 def submission_row(submitted: "Submission") -> dict[str, Any]:
     return row(submitted.attempt) | {"supervisor_recommended": submitted.supervisor_recommended}
 

@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 from mcp.server.mcpserver import Image
 from pydantic import Field
 
-from avo_ray import preflight, sandbox, session
+from avo_ray import sandbox, session
 from avo_ray.cli import options, session_text, show
 from avo_ray.cli.machine import describe_targets
 from avo_ray.cli.mcp import evaluation, submitting
@@ -23,7 +23,6 @@ from avo_ray.records import Score
 from avo_ray.report.run import Run
 from avo_ray.store.files import digest
 from avo_ray.store.layout import RUNS, RunFolder
-from avo_ray.target import Target
 from avo_ray.text import printable, score_lines
 
 RunDir = Annotated[
@@ -252,9 +251,5 @@ def _whereabouts(folder: RunFolder) -> str:
 def _opening(folder: RunFolder) -> str:
     run = Run(folder)
     lines = [_whereabouts(folder), sandbox.describe(run.config.sandbox), session.UNCONFINED]
-    lines += filter(
-        None, (preflight.gateway_notice(run.config), *Target.load(folder.target).warnings)
-    )
-    if problem := run.status()["baselines_error"]:
-        lines.append(f"Going on without baselines: {problem}")
+    lines += session_text.cautions(run)
     return glossed("\n".join([*lines, "", session.prompt(folder, calls)]))

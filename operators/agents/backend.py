@@ -113,6 +113,11 @@ class Account:
             return LimitError(f"stopped at max_turns, {self.backend.max_turns}")
         return None
 
+    def silence(self) -> LimitError | OutageError:
+        """What it means that a wait for the model has timed out."""
+        quiet = duration(self.backend.idle_timeout)
+        return self.limit() or OutageError(f"no word from the model in {quiet}")
+
     def charge(self, usage: Usage, before: Usage | None = None, model: str = "") -> None:
         """Journal one request's usage, less what was charged for it `before`."""
         if not (new := usage.beyond(before or Usage())).tokens:

@@ -14,7 +14,7 @@ from avo_ray.operators.agents.claude_stream import Json, Session, Stream
 from avo_ray.operators.agents.faults import LimitError, OutageError, RejectedError, fault
 from avo_ray.operators.agents.tools import excerpt
 from avo_ray.sandbox import Finished
-from avo_ray.text import duration, secrets
+from avo_ray.text import secrets
 
 WORKING = ["Bash", "Read", "Edit", "Write", "Glob", "Grep"]
 READING = ["Read", "Glob", "Grep"]
@@ -128,8 +128,7 @@ class ClaudeCode(Backend):
         if stream.limit:
             raise stream.limit
         if result is None and done.timed_out:
-            silence = f"no word from the model in {duration(self.idle_timeout)}"
-            raise shift.limit() or OutageError(silence)
+            raise shift.silence()
         if result is None:
             said = excerpt(done.stderr.strip(), 1000)
             raise RejectedError(f"Claude Code {done.problem or 'gave no result'}. {said}")

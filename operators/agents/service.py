@@ -15,7 +15,6 @@ from typing import Any, Literal
 from avo_ray.operators.agents.backend import Account
 from avo_ray.operators.agents.faults import OutageError, fault, retry_after
 from avo_ray.operators.agents.tools import Tools
-from avo_ray.text import duration
 
 Json = dict[str, Any]
 Stop = Literal["done", "cut", "paused", "refused", "full"]
@@ -119,8 +118,7 @@ class Service(ABC):
         try:
             return await self.request(turns, tools)
         except TimeoutError:
-            silence = f"no word from the model in {duration(self.account.backend.idle_timeout)}"
-            raise self.account.limit() or OutageError(silence) from None
+            raise self.account.silence() from None
         except self._sdk.APIStatusError as error:
             status = error.status_code if error.status_code >= 300 else None  # within a stream
             text = str(error.body or error.message)

@@ -4,12 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from avo_ray.report.page import sweep
-from avo_ray.report.page.run import RunSource
-from avo_ray.report.run import Run
-
-
-def write_run_page(run: Run, path: Path) -> None:
-    RunSource(run).page().write(path)
 
 
 def write_sweep_page(summary: dict[str, Any], path: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from avo_ray.config import yamlfile
+from avo_ray.config.target import SPEC
 from avo_ray.errors import InputError
 from avo_ray.history import History
 from avo_ray.ranking import totals
@@ -83,7 +84,7 @@ class RunSource:
 
     def _description(self) -> str:
         with suppress(InputError):  # a shared run has no target
-            spec = yamlfile.read_mapping(self._run.folder.target / "target.yaml")
+            spec = yamlfile.read_mapping(self._run.folder.target / SPEC)
             return str(spec.get("description") or "")
         return ""
 

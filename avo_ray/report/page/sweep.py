@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from avo_ray.config.sweep import Axis
 from avo_ray.errors import InputError
 from avo_ray.records import Direction
 from avo_ray.report.page.document import Page
@@ -78,7 +79,7 @@ class Group(BaseModel):
 class Summary(BaseModel):
     format: Literal[1]
     name: str
-    axis: Literal["steps", "evaluations", "tokens", "usd", "time"]
+    axis: Axis
     confidence: float
     comparisons: int
     cells: Cells

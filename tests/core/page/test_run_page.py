@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 from avo_ray import events, open_run
 from avo_ray.island import Island
 from avo_ray.records import Cost, Place, Score, Wait
-from avo_ray.report.page import attempts, write_run_page
+from avo_ray.report.page import attempts
+from avo_ray.report.page.run import RunSource
 from avo_ray.store import journal
 from support import ROOT, avo, evolve, make_target, script, start, submit, write
 
@@ -18,7 +19,7 @@ from support import ROOT, avo, evolve, make_target, script, start, submit, write
 @pytest.fixture
 def show(visit, tmp_path):
     def write_and_open(run, fragment=""):
-        write_run_page(run, tmp_path / "page.html")
+        RunSource(run).page().write(tmp_path / "page.html")
         return visit(tmp_path / "page.html", fragment)
 
     return write_and_open

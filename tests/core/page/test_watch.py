@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from avo_ray import InputError, session
-from avo_ray.report.page import write_run_page
+from avo_ray.report.page.run import RunSource
 from support import AVO, submit
 
 
@@ -48,12 +48,12 @@ def test_an_open_page_keeps_up_and_keeps_the_readers_place(run, watcher, visit, 
 def test_ctrl_c_leaves_an_ordinary_page(run, watcher, tmp_path):
     watcher.send_signal(signal.SIGINT)
     assert watcher.wait(120) == 0
-    write_run_page(run, tmp_path / "plain.html")
+    RunSource(run).page().write(tmp_path / "plain.html")
     [left] = (tmp_path / "out").iterdir()
     assert left.read_bytes() == (tmp_path / "plain.html").read_bytes()
 
 
 def test_a_page_never_replaces_another_kind_of_file(run):
     with pytest.raises(InputError, match=r"ends in \.html"):
-        write_run_page(run, run.folder.island().journal)
+        RunSource(run).page().write(run.folder.island().journal)
     assert run.best.primary == 10

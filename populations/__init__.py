@@ -19,9 +19,9 @@ BUILT_IN = {
 
 
 class Population(Protocol):
-    """It may also have `summary(history)`, a mapping of figures for `avo status`;
-    `check(seed)`, which raises InputError if the seed's score shows that it cannot work; and
-    `blind = True`, which keeps all other attempts, the notes and the supervisor from the operator.
+    """It may also have `check(seed)`, which raises InputError if the seed's score shows that it
+    cannot work; and `blind = True`, which keeps all other attempts, the notes and the supervisor
+    from the operator. A built-in one may have `summary(history)`, its figures for `avo status`.
     """
 
     def select(self, history: History, rng: Random) -> Sequence[Attempt]:

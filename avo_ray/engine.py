@@ -94,7 +94,7 @@ class _Loop:
         self._crew, self._on_step, self._on_notice = crew, on_step, on_notice
         self._schedule = Schedule(crew.islands, config)
         self._workers = config.worker_count
-        self._seeded = self._schedule.standings[0].champion is not None
+        self._seeded = {s.role for s in self._schedule.standings if s.champion}
         self._running: dict[Future[Attempt], tuple[Job, Hand]] = {}
         self._last_hand: dict[int, Hand] = {}
         self._errors: Counter[int] = Counter()
@@ -172,9 +172,12 @@ class _Loop:
             return
         self._schedule.end(job, attempt)
         del self._losses[job.island, job.step]
-        if attempt.step or not self._seeded:
-            self._seeded = True
+        role = self._schedule.standings[job.island].role
+        if attempt.step or role not in self._seeded:
+            self._seeded.add(role)
             self._on_step(attempt, self._schedule.progress())
+        for warning in attempt.warnings:
+            self._on_notice(f"Warning: {warning}")
         if attempt.outcome != "error":
             self._errors[job.island] = 0
             return

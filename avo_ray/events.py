@@ -41,6 +41,18 @@ class Started(_Event):
     """The best commit of the run that this one began from."""
     peers: tuple[Peer, ...] = ()
     """That run's best versions, if this one has `peers`."""
+    role: str = ""
+    """Empty, unless the islands take turns."""
+    split: Split = "train"
+    """The first that a candidate is scored on."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pinned(_Event):
+    """The other islands' newest versions, which this island's steps meet from here on."""
+
+    event: Literal["pinned"] = "pinned"
+    peers: tuple[Peer, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,6 +76,7 @@ class Proposed(_Event):
     error: str | None = None
     refusal: str | None = None
     ignored_mate: bool = False
+    warnings: tuple[str, ...] = ()
     cost: Cost = FREE
 
 
@@ -190,6 +203,7 @@ Letter = Spent | Advised
 
 Event = (
     Started
+    | Pinned
     | Asked
     | Proposed
     | Arrived

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from avo_ray import events
 from avo_ray.ranking import rank
-from avo_ray.records import FREE, SESSION, Attempt, Cost, Pending, Score, Standing, Wait
+from avo_ray.records import FREE, SESSION, Attempt, Cost, Peer, Pending, Score, Standing, Wait
 
 State = TypeVar("State")
 
@@ -55,6 +55,9 @@ class History:
         self.afresh: dict[str, events.Tested] = {}
         self.migrants: dict[int, Attempt] = {}
         """The newest from each neighbour."""
+        self.pinned: tuple[Peer, ...] = ()
+        """The other islands' versions, where they take turns."""
+        self.ever_pinned: dict[str, Peer] = {}
         self.letters: set[str] = set()
         self.checked_out: events.CheckedOut | None = None
         self.submitted: Attempt | None = None
@@ -141,6 +144,11 @@ class History:
         """The first attempt on which the evaluator gave its verdict on this tree."""
         return self._by_tree.get(tree)
 
+    def is_stale(self, score: Score | None) -> bool:
+        """Whether it was taken beside other islands' versions that have since been replaced."""
+        now = tuple(peer.commit for peer in self.pinned)
+        return bool(now and score and score.peers and score.peers != now)
+
     def champion_after(self, steps: int) -> Attempt:
         """The champion at the moment when the island had taken that many steps of its own."""
         return self._champions[steps]
@@ -177,6 +185,7 @@ class History:
         return Standing(
             direction=self.started.direction,
             hardware=self.hardware,
+            role=self.started.role,
             steps=self.steps,
             new_step=self.new_step,
             pending=tuple(
@@ -196,6 +205,9 @@ class History:
         if isinstance(event, events.Letter) and event.letter:
             self.letters.add(event.letter)
         match event:
+            case events.Pinned():
+                self.pinned = event.peers
+                self.ever_pinned |= {peer.commit: peer for peer in event.peers}
             case events.Asked():
                 self._ask(event)
             case events.Proposed():
@@ -281,6 +293,7 @@ class History:
             place=step.asked.place,
             origin=step.arrived.origin if step.arrived and told.step else None,
             selection=step.asked.selection,
+            warnings=step.proposed.warnings,
         )
         self.cost += told.cost
         self._attempts.append(attempt)

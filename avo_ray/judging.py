@@ -4,8 +4,10 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from avo_ray.config.target import Scoring
 from avo_ray.history import History, OpenStep
 from avo_ray.populations import Population
+from avo_ray.ranking import rank
 from avo_ray.records import Attempt, Direction, Duel, Outcome, Request, Score
 from avo_ray.stats import derive_seed, significantly_positive
 from avo_ray.text import number
@@ -35,12 +37,13 @@ def screen(history: History, population: Population, step: OpenStep) -> Ruling |
     if not arrived and any(history[parent].tree == proposed.tree for parent in step.parents):
         return Ruling("unchanged", "no file changed")
     champion = history.champion
-    if champion and champion.score and champion.tree == proposed.tree:
+    best = champion.score if champion and champion.tree == proposed.tree else None
+    if champion and best and not history.is_stale(best):
         tie = Duel(champion.commit, pairs=0, gain=0.0, significant=False)
-        known = replace(champion.score, duels=(tie,) if history.started.noisy else ())
+        known = replace(best, duels=(tie,) if history.started.noisy else ())
         return rule(history, population, proposed.tree, known)
     earlier = history.scored(proposed.tree)
-    if earlier and earlier.score and not history.started.noisy:
+    if earlier and earlier.score and not (history.started.noisy or history.is_stale(earlier.score)):
         return rule(history, population, proposed.tree, earlier.score)
     alike = arrived and (not history.started.timed or arrived.hardware == step.asked.place.hardware)
     if arrived and arrived.score and alike:
@@ -63,8 +66,9 @@ def rule(history: History, population: Population, tree: str, score: Score) -> R
             return Request(tree, score)
         return Ruling("accepted", "the seed", score, new_best=True)
     rival = population.rival(history, score)
-    for other in (rival, champion) if noisy else ():
-        if other and _same_stage(score, other) and not score.duel_with(other.commit):
+    for other in filter(None, (rival, champion)):
+        remeasured = noisy or history.is_stale(other.score)
+        if remeasured and _same_stage(score, other) and not score.duel_with(other.commit):
             return Request(tree, score, other.commit)
     if rival and (collapse := _regression(history, score, rival)):
         return Ruling("rejected", collapse, score)
@@ -103,12 +107,13 @@ def _regression(history: History, score: Score, rival: Attempt) -> str | None:
     return None
 
 
-def fulfil(
-    request: Request, measure: Measure, seed: int, pairs: int, direction: Direction
-) -> Score:
+def fulfil(request: Request, measure: Measure, seed: int, scoring: Scoring) -> Score:
     """Take the measurements that a request calls for."""
+    pairs, direction = scoring.pairs, scoring.direction
     if request.score is None:
         return measure(request.tree, seed)
+    if request.rival is not None and not scoring.noisy:
+        return _beside(request.score, request.rival, measure(request.rival, seed), direction)
     if request.rival is not None:
         return _duel(request.tree, request.score, request.rival, measure, seed, pairs, direction)
     samples = []
@@ -117,6 +122,15 @@ def fulfil(
         if not samples[-1].correct:
             return samples[-1]
     return replace(_mean(samples), duels=request.score.duels, fresh=True)
+
+
+def _beside(ours: Score, rival: str, theirs: Score, direction: Direction) -> Score:
+    """With a rival that was scored again. One that now fails has lost."""
+    if theirs.failure == "evaluator":
+        return theirs
+    gain = rank(direction, ours)[1] - rank(direction, theirs)[1] if theirs.correct else 1.0
+    duel = Duel(rival, 1, gain, gain > 0, theirs.primary, theirs.metrics)
+    return replace(ours, duels=(*ours.duels, duel))
 
 
 def _duel(

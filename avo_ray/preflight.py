@@ -52,10 +52,14 @@ def check(config: RunConfig, target: Target, where: str, seed: Files, use: Use) 
     """Refuse what can be refused before any work. On a cluster, each node checks itself."""
     if not use.on_cluster:
         target.check_machine(os.environ)
-    _ = target.bounds  # which refuses markers that do not pair up
-    for index in range(config.islands.count):
-        population = populations.build(config.population_of(index), where)
-        ballots.check(population, lambda name: name in seed or name in target.seed_files(), where)
+    roles, islands = target.spec.roles, config.islands
+    if roles and not (islands.turns and islands.count == len(roles)):
+        raise InputError(
+            f"{where}: islands: {target.spec.name} has the roles {', '.join(roles)}, which take "
+            f"turns. Set islands to {{count: {len(roles)}, turns: 1}}."
+        )
+    for index in range(islands.count):
+        _check_island(config, target.on_island(index), index, where, seed, use)
     if config.gateway:
         model = operators.model(config.gateway, where)
         model.announce(config.budget)
@@ -68,7 +72,18 @@ def check(config: RunConfig, target: Target, where: str, seed: Files, use: Use) 
         )
     for operator in _operators(config, where):
         if use.unattended:
-            operators.check(operator, seed)
             if not use.on_cluster:
                 operators.check_machine(operator, os.environ)
             operators.announce(operator, config.budget)
+
+
+def _check_island(
+    config: RunConfig, target: Target, index: int, where: str, seed: Files, use: Use
+) -> None:
+    _ = target.bounds  # which refuses markers that do not pair up
+    files = target.seed_files() if target.role else seed
+    population = populations.build(config.population_of(index), where)
+    ballots.check(population, lambda name: name in files or name in target.seed_files(), where)
+    alike = index and not target.role and config.operators_of(index) == config.operators_of(0)
+    for part in config.operators_of(index) if use.unattended and not alike else ():
+        operators.check(operators.build(part, where), target.spec, files, where)

@@ -13,10 +13,19 @@ def rank(direction: Direction, score: Score | None) -> tuple[float, float]:
     return -score.stages_left, score.primary if direction == "maximize" else -score.primary
 
 
+def leading(standings: Sequence[Standing]) -> list[int]:
+    """The islands whose scores are the run's: those on the first's kind of hardware.
+
+    Where they take turns, each has scores of its own kind, and the run's are the last island's.
+    """
+    if standings[-1].role:
+        return [len(standings) - 1]
+    return [k for k, s in enumerate(standings) if s.hardware == standings[0].hardware]
+
+
 def totals(standings: Sequence[Standing]) -> Progress:
-    """The champion is the best of those on the first island's kind of hardware."""
     first = standings[0]
-    comparable = [s.champion for s in standings if s.champion and s.hardware == first.hardware]
+    comparable = filter(None, (standings[index].champion for index in leading(standings)))
     return Progress(
         steps=sum(standing.steps for standing in standings),
         elapsed=max(standing.elapsed for standing in standings),

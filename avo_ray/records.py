@@ -67,7 +67,11 @@ NOWHERE = Place()
 
 @dataclass(frozen=True, slots=True)
 class Duel:
-    """Interleaved pairs against a rival. `gain` is positive when the candidate is better."""
+    """Interleaved pairs against a rival. `gain` is positive when the candidate is better.
+
+    Without noise it is one pair, to score the rival beside new peers. If the rival fails beside
+    them, it has no `rival_primary`.
+    """
 
     rival: str
     pairs: int
@@ -103,7 +107,7 @@ class Score:
     artifacts: dict[Split, str] = field(default_factory=dict)
     """What the evaluator stored on each split, as a commit of its own."""
     peers: tuple[str, ...] = ()
-    """The commits that the evaluator was given to read. The figures hold only beside them."""
+    """The versions that the evaluator was given to read. The figures hold only beside them."""
 
     def duel_with(self, rival: str) -> Duel | None:
         return next((duel for duel in self.duels if duel.rival == rival), None)
@@ -115,6 +119,7 @@ class Peer:
 
     name: str
     commit: str
+    """For another island's version, its tree, as its history is not needed."""
     primary: float | None
     metrics: dict[str, float]
     artifacts: dict[Split, str]
@@ -150,6 +155,8 @@ class Variation:
     error: str | None = None
     ignored_mate: bool = False
     """It took nothing from the second parent, so the commit has only the first."""
+    warnings: tuple[str, ...] = ()
+    """For the person who runs it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,6 +225,7 @@ class Attempt:
     origin: int | None = None
     """The island that sent it, if it is a migrant."""
     selection: Selection | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def migrant(self) -> bool:
@@ -288,6 +296,8 @@ class Standing:
     direction: Direction
     hardware: str
     """The kind that a timed target's scores here belong to, or else empty."""
+    role: str
+    """Empty, unless the islands take turns. Scores of different roles are not comparable."""
     steps: int
     new_step: int
     pending: tuple[Pending, ...]

@@ -5,8 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +15,16 @@ from avo_ray.config import yamlfile
 from avo_ray.config.run import Overrides, RunConfig
 from avo_ray.config.target import CONTROLS
 from avo_ray.errors import InputError
+from avo_ray.inheritance import Earlier, Legacy
 from avo_ray.island import peers
 from avo_ray.island.frozen import frozen_files
 from avo_ray.populations import ballots
 from avo_ray.preflight import Use, check
-from avo_ray.ranking import totals
-from avo_ray.records import Pack, Peer
 from avo_ray.store import journal
-from avo_ray.store.bundle import unbundled
 from avo_ray.store.disk import replace_file, sync_path
 from avo_ray.store.files import PRIVATE, Files, digest, remove, write_files
 from avo_ray.store.git import Repo
+from avo_ray.store.large import Store
 from avo_ray.store.layout import ISLANDS, LOCK, RUNS, SWEEP, IslandFolder, RunFolder
 from avo_ray.store.lock import WriterLock
 from avo_ray.target import Target
@@ -35,19 +33,8 @@ from avo_ray.worker import Kit
 from avo_ray.worker.attachments import PARTS, Attachments, portable
 
 Source = Path | Mapping[str, Any]
-_EARLIER = "\nThe notes above are an earlier run's, whose steps, target and machine may differ.\n"
 LIMITS = ("budget", "placement", "sandbox")
 """The settings that say how long and where a run goes on, and not what it does."""
-
-
-@dataclass(frozen=True)
-class _Inheritance:
-    target: str
-    commit: str
-    files: Files
-    pack: Pack
-    notes: str
-    peers: tuple[Peer, ...] = ()
 
 
 @contextmanager
@@ -81,14 +68,13 @@ def opened(
             _reconfigure(folder, source, overrides, use)
             yield folder
         return
-    earlier = None if start_from is None else _inherit(RunFolder.find(start_from))
+    earlier = None if start_from is None else Earlier(RunFolder.find(start_from))
     if source is None:
-        source = {"target": earlier.target} if earlier else {}
+        source = earlier.settings() if earlier else {}
     config = run_config.load(source, overrides)
-    if start_from is not None and config.peers:
-        earlier = _inherit(RunFolder.find(start_from), config.peers)
-    target = Target.find(config.target).with_params(config.target_params)
-    seed = earlier.files if earlier else target.seed_files()
+    target = Target.of(config)
+    legacies = [earlier.legacy(r, config.peers) for r in _roles(config, target)] if earlier else []
+    seed = legacies[0].files if legacies else target.seed_files()
     check(config, target, run_config.origin(source), seed, use)
     files = target.freeze()
     attached = attachments(config, target, source, overrides) if on_cluster else Attachments()
@@ -97,11 +83,11 @@ def opened(
     _require_empty(folder)
     with WriterLock(folder.lock):
         _require_empty(folder)
-        _create(folder, config, target, files, attached, earlier)
+        _create(folder, config, target, files, attached, legacies)
         try:
             yield folder
         except InputError:
-            if journal.read(folder.island().journal).champion is None:
+            if journal.read(folder.island().journal).champion is None:  # with turns, the last
                 for path in list(folder.root.iterdir()) if existed else [folder.root]:
                     remove(path)
             raise
@@ -113,7 +99,7 @@ def create(
     """A new run, from settings that have been checked and `files` that `target` was frozen to."""
     _require_empty(folder)
     with WriterLock(folder.lock):
-        _create(folder, config, target, files, attached, None)
+        _create(folder, config, target, files, attached, [])
 
 
 @contextmanager
@@ -132,11 +118,11 @@ def kit(folder: RunFolder) -> Kit:
     home = folder.sweep() or folder.root
     beside = list(home.parent.iterdir())
     hidden = [home, *(other for other in beside if other != home and os.path.exists(other / SWEEP))]
-    private = (*Target.load(folder.target).spec.private, CONTROLS)
+    spec = Target.load(folder.target).spec
     copies = [other / "target" for other in beside]
     with suppress(FileNotFoundError):
-        copies.append(Path(os.fsdecode(folder.origin.read_bytes())))
-    hidden += filter(os.path.exists, (copy / path for copy in copies for path in private))
+        copies += map(Path, os.fsdecode(folder.origin.read_bytes()).split("\0"))
+    hidden += filter(os.path.exists, (copy / path for copy in copies for path in spec.secrets))
     config = run_config.load(folder.config, {})
     parts = map(config.population_of, range(config.islands.count))
     return Kit(
@@ -144,7 +130,8 @@ def kit(folder: RunFolder) -> Kit:
         config.sandbox,
         tuple(hidden),
         gateway=config.gateway,
-        peers=config.peers > 0,
+        roles=len(spec.roles) or 1,
+        peers=bool(config.peers or config.islands.turns),
         ballots=any(map(ballots.is_evolved, parts)),
     )
 
@@ -160,28 +147,9 @@ def attachments(
     base, written = Path(), source
     if isinstance(source, Path):
         base, written = source.parent, yamlfile.read_mapping(source)
-    leave = [target.folder / path for path in (*target.spec.private, CONTROLS)]
+    leave = [target.folder / path for path in target.spec.secrets]
     leave = [Path(os.path.abspath(path)) for path in (*leave, *filter(None, [kept]))]
     return Attachments.named_by(config, base, f"{written} {overrides}", leave)
-
-
-def _inherit(folder: RunFolder, peer_count: int = 0) -> _Inheritance:
-    histories = [journal.read(island.journal) for island in folder.islands()]
-    best = totals([history.standing() for history in histories]).champion
-    if best is None:
-        raise InputError(f"--from {folder.root}: that run has no scored version yet. Resume it.")
-    home, history = folder.island(best.island), histories[best.island]
-    if not (shared := home.bundle.exists() and not home.lineage.exists()):
-        folder.whole()
-    with unbundled(home.bundle) if shared else nullcontext(Repo(home.lineage)) as repo:
-        files, pack = repo.files(best.commit), repo.pack_history(best.commit, lambda _: False)
-        members = tuple(
-            replace(p, name=f"inherited {p.name}") for p in peers.pinned(history, peer_count)
-        )
-        pack += peers.packed_whole(repo, members)
-    target = history.started.target if shared else str(folder.target)
-    notes = history.notes and history.notes + _EARLIER
-    return _Inheritance(target, best.commit, files, pack, notes, members)
 
 
 def _new_name(home: Path, target: str) -> Path:
@@ -199,7 +167,7 @@ def _made_first(folder: RunFolder) -> list[Path]:
     """What a creation that was cut short may have left, besides the lock."""
     home = IslandFolder(folder.root)
     names = (folder.target.name, folder.origin.name, ISLANDS, home.lineage.name, home.journal.name)
-    return [folder.root / name for name in (*names, PARTS)]
+    return [folder.root / name for name in (*names, PARTS, folder.store.name)]
 
 
 def _require_empty(folder: RunFolder) -> None:
@@ -221,19 +189,22 @@ def _create(
     target: Target,
     files: Files,
     attached: Attachments,
-    earlier: _Inheritance | None,
+    legacies: Sequence[Legacy],
 ) -> None:
     """run.yaml comes last: a folder without it is a creation that was cut short."""
     for leftover in _made_first(folder):
         remove(leftover)
     write_files(folder.target, files)
     if target.spec.private or (target.folder / CONTROLS).exists():
-        folder.origin.write_bytes(os.fsencode(target.folder))
+        origins = filter(None, (target.folder, target.overlay))
+        folder.origin.write_bytes(b"\0".join(map(os.fsencode, origins)))
     if config.islands.count > 1:
         (folder.root / ISLANDS).mkdir()
     scoring, target_hash = target.spec.score, digest(files)
-    for index in range(config.islands.count):
-        home = folder.island(index)
+    for index, role in enumerate(_roles(config, target)):
+        home, earlier = folder.island(index), legacies[index] if legacies else None
+        if earlier:
+            earlier.hand_over(Store(folder.store, target.spec.large))
         members, pack = (earlier.peers, earlier.pack) if earlier else ((), ())
         peers.keep(Repo.create(home.lineage), peers.commits(members), pack)
         started = events.Started(
@@ -247,6 +218,8 @@ def _create(
             max_regression=scoring.max_regression,
             inherited=earlier.commit if earlier else None,
             peers=members,
+            role=role,
+            split="train" if "train" in target.on_island(index).spec.splits else "val",
         )
         notes = journal.encode(events.Noted(text=earlier.notes, replace=False)) if earlier else b""
         replace_file(home.journal, journal.encode(started) + notes)
@@ -255,8 +228,16 @@ def _create(
     _write_config(folder, attached.keep(folder, config))
 
 
+def _roles(config: RunConfig, target: Target) -> list[str]:
+    """For each island. They are empty unless the islands take turns."""
+    names = [target.on_island(k).role or f"island {k}" for k in range(config.islands.count)]
+    return names if config.islands.turns else [""] * len(names)
+
+
 def _write_config(folder: RunFolder, config: RunConfig) -> None:
-    frozen = portable(folder, config).model_copy(update={"target": folder.target.name})
+    frozen = portable(folder, config).model_copy(
+        update={"target": folder.target.name, "target_files": None}
+    )
     replace_file(folder.config, frozen.to_yaml().encode(), durable=True)
 
 
@@ -269,6 +250,8 @@ def _identity(config: RunConfig) -> dict[str, object]:
         "seed": config.seed,
         "peers": config.peers,
         "islands.count": config.islands.count,
+        "islands.turns": config.islands.turns,
+        "target_files": config.target_files,
         "population": [(part.name, part.options) for part in parts],
     }
 
@@ -284,8 +267,8 @@ def _reconfigure(folder: RunFolder, source: Source | None, overrides: Overrides,
     where = run_config.origin(folder.config if source is None else source)
     target = given = Target.load(folder.target)
     if resubmitted := source is not None or (use.on_cluster and "target" in overrides):
-        given = Target.find(after.target)
-        after = after.model_copy(update={"target": before.target})
+        given = Target.of(after)
+        after = after.model_copy(update={"target": before.target, "target_files": None})
     attached = Attachments()
     if use.on_cluster:
         attached = attachments(after, given, source, overrides, folder.root)

@@ -1,4 +1,4 @@
-"""Which step comes next: fair shares, migration and the budget. Both modes go by it."""
+"""Which step comes next: fair shares, turns, migration and the budget. Both modes go by it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -103,11 +103,7 @@ class Schedule:
         """A step whose tree exists. Paid work is judged even after the time or money has gone."""
         lane = self._lanes[index]
         if lane.standing.champion is None or (index == 0 and not lane.standing.has_baselines):
-            if lane.running or (index and self._lanes[0].standing.champion is None):
-                return None
-            if index:
-                self._migrate(0, index, 0)
-            return Job(index, 0)
+            return None if lane.running else self._seed(index)
         for pending in lane.standing.pending:
             waiting = pending.proposed and pending.step not in lane.running
             if waiting and (not pending.own or self._steps_left()):
@@ -125,6 +121,18 @@ class Schedule:
                 return Job(index, lane.standing.pending[0].step)
         return None
 
+    def _seed(self, index: int) -> Job | None:
+        """Island 0 scores the seed for all. With turns each scores its own, the last first."""
+        if self._config.islands.turns:
+            if not all(lane.standing.champion for lane in self._lanes[index + 1 :]):
+                return None
+            self._pin(index)
+        elif index:
+            if self._lanes[0].standing.champion is None:
+                return None
+            self._migrate(0, index, 0)
+        return Job(index, 0)
+
     def _to_make(self, index: int) -> Job | None:
         lane, config = self._lanes[index], self._config
         share, left = config.share_of(index), self._unclaimed()
@@ -132,6 +140,7 @@ class Schedule:
             lane.standing.champion is None
             or lane.running - lane.open  # a seed or a migrant, which goes first
             or self._awaited(index) is not None
+            or not self._has_the_turn(index)
             or not self._steps_left()
             or self.spent()
             or (share is not None and lane.load >= share)
@@ -145,9 +154,28 @@ class Schedule:
             and self._migrates_at(index, lane.steps + len(lane.open))
         ):
             return None  # the steps in flight end first, so that the migration has a fixed place
+        if config.islands.turns:
+            self._pin(index)
         parts = config.operators_of(index)
         rng = Random(derive_seed(config.seed, index, step, "operator"))
         return Job(index, step, rng.choices(parts, [part.weight for part in parts])[0])
+
+    def _has_the_turn(self, index: int) -> bool:
+        """Those before it have ended their turns of this round, and the rest those of the last."""
+        if not (turn := self._config.islands.turns):
+            return True
+        rounds = self._lanes[index].load // turn
+        return all(
+            lane.standing.champion
+            and not lane.running
+            and lane.steps >= (rounds + (other < index)) * turn
+            for other, lane in enumerate(self._lanes)
+            if other != index
+        )
+
+    def _pin(self, index: int) -> None:
+        others = [island.newest() for k, island in enumerate(self._islands) if k != index]
+        self._islands[index].pin(others)
 
     def _migrates_at(self, index: int, steps: int) -> bool:
         islands = self._config.islands

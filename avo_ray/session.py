@@ -24,6 +24,7 @@ from avo_ray.schedule import Job, Schedule
 from avo_ray.store import journal, lock
 from avo_ray.store.files import Files
 from avo_ray.store.git import Repo
+from avo_ray.store.large import Store
 from avo_ray.store.layout import RunFolder
 from avo_ray.target import Target
 from avo_ray.text import Scrubber, clip
@@ -98,8 +99,13 @@ def finish(folder: RunFolder) -> None:
 def work_files(folder: RunFolder) -> tuple[Files, Files]:
     """The files that `work/` was given, and those that it would be scored by now."""
     history = _Reader(folder).history
-    parent = Repo(folder.island(history.started.island).lineage).files(_work_base(folder, history))
+    parent = _files_of(folder, history)(_work_base(folder, history))
     return parent, candidate_files(folder.work, parent, Scrubber({}), None)
+
+
+def _files_of(folder: RunFolder, history: History) -> peers.Reader:
+    store = Store(folder.store, Target.load(folder.target).spec.large)
+    return lambda oid: store.filled(Repo(folder.island(history.started.island).lineage).files(oid))
 
 
 def evaluate(folder: RunFolder, files: Files | None = None) -> Score:
@@ -116,11 +122,11 @@ def evaluate(folder: RunFolder, files: Files | None = None) -> Score:
         journal.post(home.inbox, Spent(step=history.next_step, cost=cost))
 
     with Sandbox(kit.sandbox, kit.hidden) as sandbox:
-        bench = Bench(kit.target, sandbox, os.environ, kit.gateway)
+        bench = Bench(kit.target, sandbox, os.environ, kit.gateway, history.started.island)
         if violation := bench.target.bounds.violation(files):
             raise RefusedTreeError(violation)
-        pinned = peers.pinned(history, reader.config.peers)
-        context = Context(pinned, lambda oid: Repo(home.lineage).files(oid), charge=charge)
+        pinned = peers.pinned(history, reader.config.peers) if bench.target.spec.reads_peers else ()
+        context = Context(pinned, _files_of(folder, history), charge=charge)
         score, cost = bench.measure(files, random.getrandbits(31), context=context)
     charge(cost)
     return score
@@ -306,7 +312,8 @@ class _Reader:
         )
         population = populations.build(self.config.population_of(index), str(folder.config))
         blind = populations.is_blind(population)
-        return prompts.Prompts(Target.load(folder.target), history, self.config, blind, places)
+        target = Target.load(folder.target).on_island(index)
+        return prompts.Prompts(target, history, self.config, blind, places)
 
 
 def _spent(folder: RunFolder, reason: str) -> str:

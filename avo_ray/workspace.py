@@ -56,6 +56,12 @@ class Workspace(Protocol):
         It is confined as an evaluation is: no network, no key and none of the user's files.
         """
 
+    def train(self, options: Mapping[str, object]) -> Finished:
+        """Runs the target's `train` command on the files, which change only if it succeeds.
+
+        It is confined as an evaluation is, and cannot read the target's private paths.
+        """
+
     def seed_files(self) -> Files:
         """The files of v0."""
 

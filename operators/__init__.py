@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from avo_ray.config.parts import GatewayPart, Part
 from avo_ray.config.run import Budget
+from avo_ray.config.target import TargetSpec
 from avo_ray.records import Variation
 from avo_ray.store.files import Files
 from avo_ray.workspace import Workspace
@@ -21,13 +22,15 @@ BUILT_IN = {
     "api": "avo_ray.operators.api:Api",
     "openai": "avo_ray.operators.openai:OpenAI",
     "self": "avo_ray.operators.self_improve:SelfImprove",
+    "train": "avo_ray.operators.train:Train",
 }
 
 
 class Operator(Protocol):
-    """It may also have these methods. The first three raise InputError before a run begins.
+    """It may also have these methods. The first four raise InputError before a run begins.
 
     - `check(seed_files)`: can it vary this program?
+    - `check_target(spec, where)`: does the target have what it needs?
     - `check_machine(environ)`: does the worker's machine have what it needs?
     - `announce(budget) -> str | None`: what a user is told at the start, such as that it costs.
     - `advise(workspace) -> str`: answers the supervisor's brief, which `workspace.brief()` gives.
@@ -52,7 +55,9 @@ def model(part: GatewayPart, where: str = "run.yaml") -> "Model":
     return Model(part, where)
 
 
-def check(operator: Operator, seed: Files) -> None:
+def check(operator: Operator, spec: TargetSpec, seed: Files, where: str) -> None:
+    if hasattr(operator, "check_target"):
+        operator.check_target(spec, where)
     if hasattr(operator, "check"):
         operator.check(seed)
 

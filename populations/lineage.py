@@ -7,6 +7,7 @@ from random import Random
 from avo_ray.config.fields import Settings
 from avo_ray.history import History
 from avo_ray.records import Attempt, Score, Verdict
+from avo_ray.stats import ALPHA
 from avo_ray.text import number
 
 
@@ -33,11 +34,15 @@ def contest(history: History, score: Score, rival: Attempt) -> Verdict:
         )
     duel, side = score.duel_with(rival.commit), "better" if margin > 0 else "worse"
     theirs = duel.rival_primary if duel else rival.primary
+    if theirs is None:
+        return Verdict(True, f"{rival.name} fails beside the new peers")
     percent = abs(100 * margin / theirs) if theirs else None
     gap = number(abs(margin)) if percent is None else f"{number(float(f'{percent:.3g}'))}%"
     reason = f"{gap} {side} than {rival.name}"
-    if duel:
+    if duel and not history.started.noisy:
+        reason += f", which scores {number(theirs)} beside the new peers"
+    elif duel:
         reason += f", which averaged {number(theirs)} beside it in {duel.pairs} pairs"
         if margin > 0 and not duel.significant:
-            reason += "; that is within noise (p > 0.005), so it is kept but is no new best"
+            reason += f"; that is within noise (p > {ALPHA}), so it is kept but is no new best"
     return Verdict(margin > 0, reason)

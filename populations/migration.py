@@ -14,7 +14,7 @@ _DRAWS = 8
 def senders(islands: Islands, receiver: int) -> list[int]:
     """In a star, island 0 is the hub."""
     others = [index for index in range(islands.count) if index != receiver]
-    if islands.topology == "none" or not islands.migrate_every or not others:
+    if islands.turns or islands.topology == "none" or not islands.migrate_every or not others:
         return []
     if islands.topology == "ring":
         return [(receiver - 1) % islands.count]

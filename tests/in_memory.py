@@ -8,6 +8,7 @@ from random import Random
 from avo_ray import events, judging, populations
 from avo_ray.config.parts import Part
 from avo_ray.config.run import shipped
+from avo_ray.config.target import Scoring
 from avo_ray.history import History
 from avo_ray.operators.mutate import Mutate
 from avo_ray.populations.migration import choose_parents
@@ -71,7 +72,9 @@ class MemoryIsland:
         answer = judging.screen(history, self.population, history.in_flight[step])
         while isinstance(answer, Request):
             if answer.score:
-                score = judging.fulfil(answer, self._measure, step, 4, history.started.direction)
+                started = history.started
+                scoring = Scoring(direction=started.direction, noisy=started.noisy, pairs=4)
+                score = judging.fulfil(answer, self._measure, step, scoring)
             answer = judging.rule(history, self.population, answer.tree, score)
         version = history.next_version if answer.outcome == "accepted" else None
         ruled = {key: getattr(answer, key) for key in ("outcome", "new_best", "score", "reason")}

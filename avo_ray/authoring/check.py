@@ -1,33 +1,28 @@
 """`avo check`: try a target as a run would, before anything is spent on it."""
 
 import math
-import os
 import statistics
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from pathlib import PurePosixPath
+from typing import get_args
 
 from avo_ray.authoring.controls import figure, find_controls, try_control
 from avo_ray.authoring.findings import Finding
 from avo_ray.authoring.review import review
 from avo_ray.config.target import CONTROLS, SPEC, Scoring, TargetSpec
 from avo_ray.records import Score, Split
-from avo_ray.sandbox import Sandbox, describe
+from avo_ray.sandbox import describe
 from avo_ray.sandbox.backends import choose
 from avo_ray.stats import ALPHA, derive_seed
 from avo_ray.target import Target
 from avo_ray.target.foreign import OVERRIDES
 from avo_ray.text import duration, number, vector
-from avo_ray.worker.bench import Bench
+from avo_ray.worker.bench import Bench, bench_for
 
 REPEATS = 5
 """Of the seed, to see whether its score varies. A noisy one gets twice as many."""
-
-
-@contextmanager
-def bench_for(target: Target) -> Iterator[Bench]:
-    hidden = (target.folder / path for path in (*target.spec.private, CONTROLS))
-    with Sandbox(hidden=[path for path in hidden if path.exists()]) as sandbox:
-        yield Bench(target.freeze(), sandbox, os.environ)
 
 
 def check(target: Target) -> Iterator[Finding]:
@@ -35,52 +30,58 @@ def check(target: Target) -> Iterator[Finding]:
     confined = choose("auto").name != "none"
     told = describe("auto").removeprefix("Sandbox: ")
     yield Finding("sandbox", "ok" if confined else "warn", told)
-    yield from review(target)
     if target.spec.sandbox.model_calls:
         cure = "To try it with one, use `avo start` with a config that has a gateway."
         yield Finding("model", "warn", f"this check refuses every call to the model. {cure}")
-    with bench_for(target) as bench:
-        spec, seed = target.spec, bench.target.seed_files()
-        scores: dict[Split, Score] = {}
-        seconds: dict[Split, float] = {}
-        for split in dict.fromkeys(("train", *spec.splits)):
-            # Held-out splits are the evaluator's proper, whatever stage the seed stops at.
-            left = None if split == "train" else 0
-            score, cost = bench.measure(seed, 0, split, left)
-            scores[split], seconds[split] = score, cost.evaluator_seconds
-            yield (finding := _seed(split, scores))
-            if finding.state == "fail":
-                return
-        first = scores["train" if scores["train"].stage else target.selecting_split]
-        samples, times = [first], []
-        for index in range(1, REPEATS * (1 + spec.score.noisy)):
-            score, cost = bench.select(seed, derive_seed("check", index), first)
-            if not score.correct:
-                detail = f"the seed passed at first, but failed repeat {index}: {score.error}"
-                yield Finding("noise", "fail", detail)
-                return
-            samples.append(score)
-            times.append(cost.evaluator_seconds)
-        yield _noise(spec.score, samples, OVERRIDES if target.adapted else SPEC)
-        yield _time(spec, statistics.median(times), seconds["train"])
-        if spec.baselines:
-            yield _baselines(bench)
-        if not (controls := find_controls(target)):
-            cure = f"Put wrong work in {CONTROLS}/NAME/, to prove that it gets no credit."
-            yield Finding("controls", "warn", f"there are none. {cure}")
-        for folder in controls:
-            yield try_control(bench, folder, first)
+    for island, role in enumerate(target.cast):
+        with bench_for(target, island) as bench:
+            for found in chain(review(role), _measured(role, bench)):
+                yield replace(found, name=f"{role.role}, {found.name}") if role.role else found
+
+
+def _measured(target: Target, bench: Bench) -> Iterator[Finding]:
+    spec, seed = target.spec, bench.target.seed_files()
+    scores: dict[Split, Score] = {}
+    seconds: dict[Split, float] = {}
+    for split in sorted(set(spec.splits), key=get_args(Split).index):
+        # Held-out splits are the evaluator's proper, whatever stage the seed stops at.
+        left = None if split == "train" else 0
+        score, cost = bench.measure(seed, 0, split, left)
+        scores[split], seconds[split] = score, cost.evaluator_seconds
+        yield (finding := _seed(split, scores))
+        if finding.state == "fail":
+            return
+    first = next((s for s in scores.values() if s.stage), scores[target.selecting_split])
+    samples, times = [first], []
+    for index in range(1, REPEATS * (1 + spec.score.noisy)):
+        score, cost = bench.select(seed, derive_seed("check", index), first)
+        if not score.correct:
+            detail = f"the seed passed at first, but failed repeat {index}: {score.error}"
+            yield Finding("noise", "fail", detail)
+            return
+        samples.append(score)
+        times.append(cost.evaluator_seconds)
+    yield _noise(spec.score, samples, OVERRIDES if target.adapted else SPEC)
+    yield _time(spec, statistics.median(times), seconds.get("train", 0))
+    if spec.baselines:
+        yield _baselines(bench)
+    if not (controls := find_controls(target)):
+        place = PurePosixPath(CONTROLS, target.role, "NAME")
+        cure = f"Put wrong work in {place}/, to prove that it gets no credit."
+        yield Finding("controls", "warn", f"there are none. {cure}")
+    for folder in controls:
+        yield try_control(bench, folder, first)
 
 
 def _seed(split: Split, scores: dict[Split, Score]) -> Finding:
-    name, score, train = f"seed on {split}", scores[split], scores["train"]
+    (first, train), name, score = next(iter(scores.items())), f"seed on {split}", scores[split]
     if score.primary is None:
         what = "the evaluator broke its contract" if score.failure == "evaluator" else "incorrect"
         excused = train.stage and score.failure != "evaluator"
         return Finding(name, "warn" if excused else "fail", f"{what}: {score.error}")
     figures = {"primary": score.primary}
-    if split != "train" and (score.primary, score.metrics) == (train.primary, train.metrics):
-        detail = f"{figure(score)}, just as on train. Does the evaluator read {{split}}?"
+    if split != first and (score.primary, score.metrics) == (train.primary, train.metrics):
+        detail = f"{figure(score)}, just as on {first}. Does the evaluator read {{split}}?"
         return Finding(name, "warn", detail, figures)
     if score.stage:
         detail = f"{figure(score)}. A run can start there, but what follows has not been tried."

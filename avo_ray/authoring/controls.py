@@ -17,7 +17,8 @@ EXPECT = "expect.txt"
 
 
 def find_controls(target: Target) -> list[Path]:
-    return sorted(path for path in (target.folder / CONTROLS).glob("[!._]*") if path.is_dir())
+    """A role's are in a folder of its name."""
+    return sorted(filter(Path.is_dir, (target.folder / CONTROLS / target.role).glob("[!._]*")))
 
 
 def try_control(bench: Bench, folder: Path, seed_score: Score) -> Finding:
@@ -45,15 +46,14 @@ def _judge(bench: Bench, files: Files, seed_score: Score) -> tuple[bool, str]:
     target, scoring = bench.target, bench.target.spec.score
     if violation := target.bounds.violation(files):
         return False, f"refused: {violation}"
-    score, _ = bench.select(files, 0, None)
+    score, _ = bench.select(files, 0, None, candid=True)
     if score.correct and scoring.noisy and score.stages_left == seed_score.stages_left:
         trees, first = {"control": files, "seed": target.seed_files()}, score
         score = judging.fulfil(
             Request("control", first, "seed"),
             lambda name, seed: bench.select(trees[name], seed, first)[0],
             0,
-            scoring.pairs,
-            scoring.direction,
+            scoring,
         )
     if not score.correct:
         return False, f"{'error' if score.failure == 'evaluator' else 'incorrect'}: {score.error}"

@@ -32,9 +32,10 @@ def check(
 ) -> None:
     """Try a target before a run: its seed, noise, time and controls. Exits with 1 if one fails."""
     from avo_ray.authoring.check import check
+    from avo_ray.config.run import anchored
     from avo_ray.target import Target
 
-    found, findings = Target.find(target), []
+    found, findings = Target.find(anchored("target", target, Path())), []
     for finding in check(found):
         findings.append(finding)
         if not as_json:

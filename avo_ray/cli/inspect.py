@@ -81,7 +81,7 @@ def plot(
         ),
     ] = None,
     kind: Annotated[
-        str | None, typer.Option(help="trajectory, tree, islands, grid, pareto or splits.")
+        str | None, typer.Option(help="trajectory, tree, islands, grid, pareto, splits or rounds.")
     ] = None,
     run: options.RunDir = None,
 ) -> None:
@@ -98,9 +98,11 @@ def export(
             "--share", help="Write best/, the config, journal, notes, plot and git bundle."
         ),
     ] = False,
+    island: Annotated[int | None, typer.Option(help="This island's best, not the run's.")] = None,
+    version: Annotated[str | None, typer.Option(help="Such as v3, in place of the best.")] = None,
     run: options.RunDir = None,
 ) -> None:
     """Write the best version's files."""
-    best = open_run(run).export(out, share=share)
+    best = open_run(run).export(out, share=share, island=island, version=version)
     what = "the run, with " if share else ""
     show.say(f"Wrote {what}{best.name} (score {number(best.primary)}) to {out}")

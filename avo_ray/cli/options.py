@@ -9,7 +9,10 @@ from avo_ray.config.run import parse_override
 
 Config = Annotated[str | None, Argument(help="A config file, or a shipped one such as quickstart.")]
 RunDir = Annotated[
-    Path | None, Option("--run", metavar="DIR", help="Default: the newest run under runs/.")
+    Path | None,
+    Option(
+        "--run", metavar="DIR", help="Default: the one around here, or the newest run under runs/."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 TargetName = Annotated[

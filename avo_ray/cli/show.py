@@ -126,6 +126,7 @@ def _island_rows(status: Row) -> list[list[str]]:
             *(f"{k.replace('_', ' ')} {number(v)}" for k, v in figures.items()),
         ]
         if several:
+            facts = [island["role"], *facts] if island["role"] else facts
             best = number(island["best"] and island["best"]["primary"])
             facts += [
                 f"{island['steps']} steps",
@@ -136,6 +137,7 @@ def _island_rows(status: Row) -> list[list[str]]:
             rows.append(
                 [f"island {island['island']}" if several else "population", ", ".join(facts)]
             )
+        rows += [["warning", warning] for warning in island["warnings"]]
         if island["stall"] and not status["stop_reason"]:
             rows.append(["stalled", f"{one_line(island['stall'])}: see `avo supervisor`"])
     return rows

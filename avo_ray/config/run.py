@@ -91,6 +91,8 @@ class Islands(Settings):
     migrate_every: Count = 10
     wait: bool = True
     """Whether an island waits for its neighbours at a migration, which makes it reproducible."""
+    turns: Annotated[Count, BeforeValidator(lambda v: int(v) if type(v) is bool else v)] = 0
+    """The steps in an island's turn. With turns, islands meet as peers, and none migrates."""
     each: tuple[Annotated[IslandSettings, BeforeValidator(lambda value: value or {})], ...] = ()
 
     @model_validator(mode="before")
@@ -104,12 +106,16 @@ class Islands(Settings):
     def _enough(self) -> Self:
         if len(self.each) > self.count:
             raise ValueError(f"each lists {len(self.each)} islands. Raise count to match.")
+        if self.turns and self.count < 2:
+            raise ValueError("turns needs two islands or more. Raise count.")
         return self
 
 
 class RunConfig(Settings):
     target: str
     target_params: dict[str, str] = Field(default_factory=dict)
+    target_files: str | None = None
+    """A folder that is laid over the target's before it is frozen."""
     seed: Count = 0
     operator: Operators = Field(default_factory=lambda: (OperatorPart(kind="mutate"),))
     population: Part = Field(default_factory=lambda: Part(kind="lineage"))
@@ -125,6 +131,12 @@ class RunConfig(Settings):
     sandbox: SandboxMode = "auto"
     placement: Placement = Field(default_factory=Placement)
 
+    @model_validator(mode="after")
+    def _one_kind_of_peer(self) -> Self:
+        if self.peers and self.islands.turns:
+            raise ValueError("peers: with islands.turns, the peers are the other islands. Drop it.")
+        return self
+
     @property
     def steps_in_flight(self) -> int:
         """On each island. A lone island takes all the workers that it is given."""
@@ -132,7 +144,7 @@ class RunConfig(Settings):
 
     @property
     def worker_count(self) -> int:
-        useful = self.islands.count * self.steps_in_flight
+        useful = (1 if self.islands.turns else self.islands.count) * self.steps_in_flight
         return min(self.workers or useful, useful)
 
     def operators_of(self, island: int) -> tuple[OperatorPart, ...]:
@@ -146,8 +158,11 @@ class RunConfig(Settings):
 
     def share_of(self, island: int) -> int | None:
         """The island's fixed part of the step budget."""
-        steps, count = self.budget.steps, self.islands.count
-        return None if steps is None else steps // count + (island < steps % count)
+        if self.budget.steps is None:
+            return None
+        turn = self.islands.turns or 1
+        rounds, rest = divmod(self.budget.steps, turn * self.islands.count)
+        return rounds * turn + min(max(rest - island * turn, 0), turn)
 
     def _own(self, island: int) -> IslandSettings:
         each = self.islands.each
@@ -271,7 +286,7 @@ def anchored(dotted: str, value: Any, base: Path) -> Any:
     place = (base / os.path.expanduser(value)).absolute()
     if key == "target":
         return str(place) if "/" in value or holds_a_target(place) else value
-    return str(place) if key == "kind" and ":" in value else value
+    return str(place) if key == "target_files" or (key == "kind" and ":" in value) else value
 
 
 def _anchored_command(command: Any, base: Path) -> Any:

@@ -5,9 +5,9 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from avo_ray.config.fields import Argv, Count, Duration, Settings, Word
+from avo_ray.config.fields import Argv, Count, Duration, OneOrMore, Settings, Word, describe
 from avo_ray.config.grants import Grants
 from avo_ray.config.requirements import Requirements
 from avo_ray.records import Direction, Split
@@ -15,7 +15,7 @@ from avo_ray.records import Direction, Split
 SPEC = "target.yaml"
 CONTROLS = "controls"
 """The folder of a target that holds wrong work for `avo check`. No run gets a copy."""
-_FILLED = ("python", "target", "workdir", "seed", "split")
+_FILLED = ("python", "target", "workdir", "seed", "split", "role", "params", "options")
 
 
 def holds_a_target(folder: Path) -> bool:
@@ -31,10 +31,6 @@ def _inside(path: str) -> str:
     return str(clean)
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 def _share(value: Any) -> Any:
     percent = isinstance(value, str) and re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*%", value.strip())
     if isinstance(value, int | float) and (value is True or value > 1):
@@ -43,7 +39,6 @@ def _share(value: Any) -> Any:
 
 
 Inside = Annotated[str, AfterValidator(_inside)]
-OneOrMore = BeforeValidator(_listed)
 
 
 class Command(Settings):
@@ -56,6 +51,13 @@ class Stage(Command):
 
     name: Annotated[str, Field(min_length=1)]
     threshold: float | None = None
+
+
+class Trainer(Command):
+    """What the `train` operator runs. `options` are the defaults of that operator's own."""
+
+    timeout: Duration = 24 * 3600
+    options: dict[str, Any] = Field(default_factory=dict)
 
 
 class Scoring(Settings):
@@ -75,31 +77,77 @@ class AgentText(Settings):
     goal: str = ""
 
 
-class TargetSpec(Settings):
-    name: str
-    description: str = ""
+class _ByRole(Settings):
+    """The keys that a role may have values of its own for."""
+
     seed: Inside = "seed"
-    knowledge_base: Inside | None = None
     entrypoint: str | None = None
     editable: Annotated[tuple[str, ...], OneOrMore] = ()
-    private: Annotated[tuple[Inside, ...], OneOrMore] = ()
     splits: Annotated[tuple[Annotated[Split, Word], ...], OneOrMore] = ("train",)
+    stages: tuple[Stage, ...] = ()
+    train: Trainer | None = None
+    reads_peers: bool = True
+    """Whether the evaluator is given the other islands' versions, where they take turns."""
+    agent: AgentText = Field(default_factory=AgentText)
+
+
+class Role(_ByRole):
+    evaluate: Command | None = None
+
+
+class TargetSpec(_ByRole):
+    name: str
+    description: str = ""
+    knowledge_base: Inside | None = None
+    private: Annotated[tuple[Inside, ...], OneOrMore] = ()
+    large: Annotated[tuple[str, ...], OneOrMore] = ()
+    """Patterns of files that go to the run's store, with only their hashes in git."""
+    weights: str | None = None
+    """A pretrained model for the commands: a name on the Hugging Face Hub, or a folder."""
+    roles: dict[str, Annotated[Role, BeforeValidator(lambda value: value or {})]] = Field(
+        default_factory=dict
+    )
+    """One for each island, in the order of their turns."""
     params: dict[str, str] = Field(default_factory=dict)
     """Defaults for {name} in the commands. A run's `target_params` may replace them."""
-    stages: tuple[Stage, ...] = ()
     evaluate: Command
     artifacts: bool = False
     """Whether the files that the evaluator leaves in $AVO_ARTIFACTS are kept."""
     baselines: Command | None = None
     score: Scoring = Field(default_factory=Scoring)
-    agent: AgentText = Field(default_factory=AgentText)
     requires: Requirements = Field(default_factory=Requirements)
     sandbox: Grants = Field(default_factory=Grants)
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The paths that no operator may read."""
+        return (*self.private, CONTROLS)
+
+    def playing(self, role: str) -> Self:
+        own = self.roles[role]
+        given = {key: getattr(own, key) for key in own.model_fields_set}
+        given["evaluate"] = own.evaluate or self.evaluate
+        return self.model_validate(dict(self) | given | {"roles": {}})
+
+    @model_validator(mode="after")
+    def _playable(self) -> Self:
+        if len(self.roles) == 1 or (self.roles and self.baselines):
+            raise ValueError("roles: list two or more, and give no baselines beside them.")
+        for role in self.roles:
+            if not re.fullmatch(r"\w[\w-]{0,39}", role):
+                raise ValueError(f"roles: '{role[:60]}' is not one short word. Rename it.")
+            try:
+                self.playing(role)
+            except ValidationError as error:
+                raise ValueError(f"roles.{role}.{describe(error)}") from error
+        return self
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if "train" not in self.splits:
-            raise ValueError("splits: agents are scored on train. Add it to the list.")
+        if "train" not in self.splits and ("val" not in self.splits or self.stages):
+            raise ValueError(
+                "splits: add train. Only a target with val and no stages can do without it."
+            )
         for name in self.params:
             if name in _FILLED or not name.isidentifier():
                 raise ValueError(f"params: '{name}' is taken, or is not one word. Rename it.")

@@ -1,4 +1,4 @@
-"""What crosses an island's border: migrants, an earlier run's best, and a worker's mirror."""
+"""What crosses an island's border: migrants, peers, an earlier run's best, and mirrors."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from avo_ray.events import Arrived
 from avo_ray.history import History
 from avo_ray.island import peers, views
-from avo_ray.records import Attempt, Changes, Cursor, Pack, Proposal, Variation
+from avo_ray.records import Attempt, Changes, Cursor, Pack, Peer, Proposal, Variation
 from avo_ray.store.git import Repo
+from avo_ray.store.large import Store
 from avo_ray.target import Target
 from avo_ray.text import one_line
 
@@ -49,17 +50,32 @@ def landmarks(history: History) -> set[str]:
     return {*found[:1], *found[-_LANDMARKS:]}
 
 
-def seed_proposal(repo: Repo, history: History, target: Target) -> Proposal:
+def seed_proposal(repo: Repo, store: Store, history: History, target: Target) -> Proposal:
     """The target's seed, or the best of the run that this one began from."""
     inherited, unfit = history.started.inherited, history.disinherited
     if inherited and not unfit:
-        files = target.bounds.transplant(repo.files(inherited))
-        made = Variation("the earlier run's best")
-        return Proposal(repo.store(files), (), made, target.bounds.violation(files))
+        files, made = repo.files(inherited), Variation("the earlier run's best")
+        if lack := store.lack(files):
+            return Proposal(repo.store(files), (), made, lack)
+        files = target.bounds.transplant(store.filled(files))
+        return Proposal(repo.store(store.emptied(files)), (), made, target.bounds.violation(files))
     summary = "seed"
     if unfit:
         summary = f"seed, as the earlier run's best fails here: {one_line(unfit.reason, 600)}"
-    return Proposal(repo.store(target.seed_files()), (), Variation(summary))
+    return Proposal(repo.store(store.emptied(target.seed_files())), (), Variation(summary))
+
+
+def newest(repo: Repo, store: Store, history: History, target: Target) -> tuple[Peer, Pack]:
+    """The head as another island's peer. Before the seed has a score, what it is to be."""
+    role = history.started.role
+    if history.champion:
+        head = history.head
+        peer = Peer(f"{role} {head.name}", head.tree, head.primary, head.metrics, {})
+    else:
+        seed = seed_proposal(repo, store, history, target)
+        tree = repo.store(store.emptied(target.seed_files())) if seed.refusal else seed.tree
+        peer = Peer(f"{role} v0", tree, None, {}, {})
+    return peer, repo.pack(peer.commit, None)
 
 
 def changes(repo: Repo, history: History, cursor: Cursor, blind: bool) -> Changes:

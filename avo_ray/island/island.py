@@ -36,10 +36,12 @@ from avo_ray.records import (
 )
 from avo_ray.stats import derive_seed
 from avo_ray.store import journal
+from avo_ray.store.files import Files
 from avo_ray.store.git import Repo
+from avo_ray.store.large import Store
 from avo_ray.store.layout import RunFolder
 from avo_ray.store.lock import WriterLock
-from avo_ray.text import Scrubber, clip
+from avo_ray.text import Scrubber, clip, one_line
 
 Record = events.Letter | events.Waited | events.Baselines | events.Tested
 
@@ -58,7 +60,8 @@ class Island:
             if in_session and self.history.session_step and not self.history.stopped:
                 self.journal.count_absence()  # the user's agent has been at work
             self._frozen = FrozenTarget(run, self.history.started.target_hash)
-            self.target = self._frozen.target
+            self.target = self._frozen.target.on_island(index)
+            self.store = Store(run.store, self.target.spec.large)
             self.config = run_config.load(run.config, {})
             self._population = populations.build(self.config.population_of(index), str(run.config))
             self.blind = populations.is_blind(self._population)
@@ -136,7 +139,7 @@ class Island:
         if state.proposed:
             proposal = Proposal(state.proposed.tree, (), Variation())
         elif step_id == 0:
-            proposal = exchange.seed_proposal(self.repo, self.history, self.target)
+            proposal = exchange.seed_proposal(self.repo, self.store, self.history, self.target)
         asked = state.asked
         return Step(
             self.index,
@@ -166,6 +169,7 @@ class Island:
                 error=variation.error and clip(self._scrub(variation.error).strip(), 4000),
                 refusal=proposal.refusal and self._scrub(proposal.refusal),
                 ignored_mate=variation.ignored_mate,
+                warnings=tuple(one_line(self._scrub(w), 600) for w in variation.warnings[:10]),
                 cost=variation.cost,
             )
             self.journal.append(proposed)
@@ -187,9 +191,11 @@ class Island:
         return self._commit(step, answer, cost)
 
     def _with_peers(self, request: Request) -> Request:
-        if not self.config.peers:
-            return request
-        return replace(request, peers=peers.pinned(self.history, self.config.peers, request.score))
+        return replace(request, peers=self._peers(request.score))
+
+    def _peers(self, score: Score | None) -> tuple[Peer, ...]:
+        reads = self.target.spec.reads_peers
+        return peers.pinned(self.history, self.config.peers, score) if reads else ()
 
     def _commit(self, step: Step, ruling: judging.Ruling, cost: Cost) -> Attempt:
         if step.id == 0 and ruling.outcome != "accepted":
@@ -220,11 +226,13 @@ class Island:
 
     def _unfit_seed(self, ruling: judging.Ruling, cost: Cost) -> AvoError:
         history, spec = self.history, self.target.spec
-        if self.index == 0 and history.started.inherited and not history.disinherited:
+        own_seed = self.index == 0 or history.started.role
+        if own_seed and history.started.inherited and not history.disinherited:
             self.journal.append(events.Disinherited(reason=ruling.reason, cost=cost))
             return PostponedError("The target's own seed is next.")
+        role = self.target.role and f", as the {self.target.role},"
         return InputError(
-            f"The seed of {spec.name} "
+            f"The seed of {spec.name}{role} "
             f"{'could not be scored' if ruling.outcome == 'error' else 'fails its gate'}: "
             f"{ruling.reason}\nA run needs a correct seed. Mend {spec.seed}/ or the evaluator, "
             "then start again."
@@ -274,8 +282,21 @@ class Island:
 
     def peers(self, commit: str | None = None) -> tuple[Peer, ...]:
         """Those that a commit was scored with, or that a new candidate would be."""
-        score = self.history[commit].score if commit else None
-        return peers.pinned(self.history, self.config.peers, score)
+        return self._peers(self.history[commit].score if commit else None)
+
+    def pinned(self) -> tuple[Peer, ...]:
+        """The other islands' versions, for an operator."""
+        return self.history.pinned
+
+    def stored(self, digest: str) -> bytes:
+        return self.store.get(digest)
+
+    def lacks(self, digests: Collection[str]) -> list[str]:
+        return [digest for digest in digests if digest not in self.store]
+
+    def stow(self, data: bytes) -> None:
+        """Store a large file, before the tree that names it is proposed."""
+        self.store.put(data)
 
     def steps_left(self) -> int | None:
         """Of this island's share, with those in flight."""
@@ -309,6 +330,10 @@ class Island:
         wanted = dict.fromkeys((history.champion.commit, history.versions[0].commit))
         return [commit for commit in wanted if commit not in history.tested]
 
+    def files(self, oid: str) -> Files:
+        """With the large ones whole."""
+        return self.store.filled(self.repo.files(oid))
+
     # For other islands.
 
     def landmarks(self) -> set[str]:
@@ -331,6 +356,16 @@ class Island:
             self.keep(arrived.score.artifacts.values() if arrived.score else (), migrant.pack)
             self.repo.set_ref(views.pending_ref(arrived.step), arrived.commit)
             self.journal.append(arrived)
+
+    def newest(self) -> tuple[Peer, Pack]:
+        return exchange.newest(self.repo, self.store, self.history, self.target)
+
+    def pin(self, others: Sequence[tuple[Peer, Pack]]) -> None:
+        """Take the other islands' newest versions as the peers of the steps to come."""
+        if (pinned := tuple(peer for peer, _ in others)) != self.history.pinned:
+            for peer, pack in others:
+                peers.keep(self.repo, [peer.commit], pack)
+            self.journal.append(events.Pinned(peers=pinned))
 
     # For the engine.
 

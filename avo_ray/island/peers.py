@@ -1,20 +1,29 @@
 """Peers, the versions that an evaluation may read, and the artifacts that evaluations leave."""
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from avo_ray.history import History
-from avo_ray.records import Attempt, Pack, Peer, Score
-from avo_ray.store.files import write_files
+from avo_ray.records import Attempt, Pack, Peer, Score, Split
+from avo_ray.store.files import Files, write_files
 from avo_ray.store.git import Repo
 
 EVALUATIONS = "evaluations"
 """The folder in `.avo/` where operators find the train split's artifacts."""
+PEERS = "peers"
+"""The one where they find the other islands' versions."""
+Reader = Callable[[str], Files]
 
 
 def pinned(history: History, count: int, score: Score | None = None) -> tuple[Peer, ...]:
-    """The inherited peers and the `count` best versions, or those that `score` was taken with."""
+    """Those that a new candidate meets, or those that `score` was taken with.
+
+    They are the other islands' newest versions, or else the inherited peers and the `count` best.
+    """
+    if history.started.role:
+        return tuple(history.ever_pinned[oid] for oid in score.peers) if score else history.pinned
     if not count:
         return ()
     if score is None:
@@ -59,6 +68,19 @@ def keep(repo: Repo, oids: Iterable[str], pack: Pack) -> None:
     repo.unpack(pack)
     for oid in oids:
         repo.set_ref(_ref(oid), oid)
+
+
+def lay_out(folder: Path, peers: Sequence[Peer], split: Split, read: Reader) -> Path:
+    """Only this split's artifacts, since what is said of train reaches operators."""
+    listing = []
+    for index, peer in enumerate(peers):
+        home, stored = folder / str(index), peer.artifacts.get(split)
+        write_files(home / "files", read(peer.commit))
+        write_files(home / "artifacts", read(stored) if stored else {})
+        facts = {"name": peer.name, "primary": peer.primary, "metrics": peer.metrics}
+        listing.append(facts | {part: str(home / part) for part in ("files", "artifacts")})
+    (folder / "peers.json").write_text(json.dumps(listing))
+    return folder / "peers.json"
 
 
 def evaluations(attempts: Iterable[Attempt]) -> dict[int, str]:

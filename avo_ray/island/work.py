@@ -37,7 +37,7 @@ class WorkTree:
 
     def follow(self, island: Island, parents: Sequence[str]) -> None:
         """Move there, unless that would disturb an edit."""
-        incoming = island.repo.files(parents[0])
+        incoming = island.files(parents[0])
         try:
             present = self._read(incoming)
         except RefusedTreeError:
@@ -50,7 +50,7 @@ class WorkTree:
 
     def reset(self, island: Island, parents: Sequence[str]) -> str | None:
         """Move there. Returns the ref under which unsubmitted edits were saved, if any."""
-        incoming = island.repo.files(parents[0])
+        incoming = island.files(parents[0])
         present = self._read(incoming)
         saved = self._save(present) if self._is_edited(present, incoming) else None
         write_files(self._path, incoming, present)
@@ -63,13 +63,13 @@ class WorkTree:
         """With the ignored files that `incoming` would overwrite."""
         if not self._path.exists():
             return {}
-        base = self.holder.repo.files(self._base) if self._base else {}
+        base = self.holder.files(self._base) if self._base else {}
         return snapshot(self._path, base | incoming)
 
     def _is_edited(self, present: Files, incoming: Files) -> bool:
         submitted = self.holder.history.submitted
         commits = (self._base, submitted.commit if submitted else None)
-        recorded = map(self.holder.repo.files, filter(None, commits))
+        recorded = map(self.holder.files, filter(None, commits))
         return bool(present) and present != incoming and present not in recorded
 
     def _save(self, files: Files) -> str:
@@ -80,7 +80,7 @@ class WorkTree:
             path: file._replace(data=scrub.without_secrets(file.data))
             for path, file in files.items()
         }
-        tree, message = island.repo.store(files), f"discarded edit {index}\n"
+        tree, message = island.repo.store(island.store.emptied(files)), f"discarded edit {index}\n"
         commit = island.repo.commit(tree, parents, message, island.history.next_step)
         island.repo.set_ref(views.discarded_ref(index), commit)
         island.journal.append(Discarded(commit=commit))
@@ -98,6 +98,9 @@ class WorkTree:
         shown = history.attempts[:1] if island.blind else history.attempts
         attach_clone(self._path, island.repo, views.history_refs(history, shown), parents)
         replace_file(self._path / PRIVATE / "scores.jsonl", views.scores(shown).encode())
+        if history.pinned:
+            remove(folder := self._path / PRIVATE / peers.PEERS)
+            peers.lay_out(folder, history.pinned, "train", island.files)
         if island.target.spec.artifacts:
             remove(folder := self._path / PRIVATE / peers.EVALUATIONS)
             peers.write_evaluations(folder, island.repo, peers.evaluations(shown))

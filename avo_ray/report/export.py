@@ -15,11 +15,15 @@ from avo_ray.store import journal
 from avo_ray.store.bundle import write_bundle
 from avo_ray.store.files import write_files
 from avo_ray.store.git import Repo
+from avo_ray.store.large import Store
 from avo_ray.store.layout import IslandFolder, RunFolder
+from avo_ray.target import Target
 from avo_ray.text import Scrubber
 
 
-def export(folder: RunFolder, out: Path, share: bool) -> Attempt:
+def export(
+    folder: RunFolder, out: Path, share: bool, island: int | None, version: str | None
+) -> Attempt:
     homes = folder.islands()
     records = [home.journal.read_bytes() for home in homes]
     folded = [journal.fold(home.journal, data) for home, data in zip(homes, records, strict=True)]
@@ -27,12 +31,19 @@ def export(folder: RunFolder, out: Path, share: bool) -> Attempt:
     best = totals([history.standing() for history in histories]).champion
     if best is None or not all(history.champion for history in histories):
         raise InputError("There is nothing to export before the seed has a score. Resume the run.")
+    if island is not None or version is not None:
+        if share:
+            raise InputError("--share writes the whole run. Drop --island and --version.")
+        best = _chosen(histories, best.island if island is None else island, version)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not an empty folder. Choose another, or remove it first.")
-    write_files(out / "best" if share else out, Repo(homes[best.island].lineage).files(best.commit))
-    if share:
+    files = Repo(homes[best.island].lineage).files(best.commit)
+    if not share:
+        write_files(out, Store(folder.store, Target.load(folder.target).spec.large).filled(files))
+    else:
         from avo_ray.report.plot import save_plot
 
+        write_files(out / "best", files)
         RunFolder(out).config.write_text(_portable_config(folder, histories[0]), "utf-8")
         save_plot(histories, run_config.load(folder.config, {}), RunFolder(out).plot)
         for home, record, (history, whole) in zip(homes, records, folded, strict=True):
@@ -44,6 +55,18 @@ def export(folder: RunFolder, out: Path, share: bool) -> Attempt:
             refs = views.history_refs(history) | peers.refs(history)
             write_bundle(shared.bundle, Repo(home.lineage), refs, history.head.commit)
     return best
+
+
+def _chosen(histories: list[History], island: int, version: str | None) -> Attempt:
+    if not 0 <= island < len(histories):
+        raise InputError(f"--island {island}: choose from 0 to {len(histories) - 1}.")
+    history = histories[island]
+    if version is None:
+        return history.champion or history.head
+    name = f"v{version.strip().lower().removeprefix('v')}"
+    if found := next((v for v in history.versions if v.version == name), None):
+        return found
+    raise InputError(f"--version {version}: choose from v0 to {history.head.version}.")
 
 
 def _portable_config(folder: RunFolder, history: History) -> str:

@@ -4,13 +4,14 @@ import os
 import random
 from dataclasses import dataclass
 
-from avo_ray.authoring.check import bench_for
 from avo_ray.errors import InputError, RefusedTreeError, suggestion
 from avo_ray.records import Score
 from avo_ray.report.run import Run
 from avo_ray.store.files import check_links, snapshot
+from avo_ray.store.large import Store
 from avo_ray.store.layout import RunFolder
 from avo_ray.target import Target, shipped_targets
+from avo_ray.worker.bench import bench_for
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def rescore(folder: RunFolder, split: str | None, target_name: str | None) -> Re
             f"{folder.config}: target: '{status['target']}' is not a shipped target, and a record "
             "holds no copy. Give its folder with --target."
         )
-    target = Target.find(target_name or status["target"]).with_params(run.config.target_params)
+    whole = Target.find(target_name or status["target"]).with_params(run.config.target_params)
+    target = whole.cast[-1]
     wanted, splits = (split or target.selecting_split).lower(), target.spec.splits
     if (chosen := next((known for known in splits if known == wanted), None)) is None:
         raise InputError(
@@ -46,12 +48,19 @@ def rescore(folder: RunFolder, split: str | None, target_name: str | None) -> Re
             f"{target.spec.name} calls a model, and a record's own gateway is never used unasked. "
             f"Score its best as the seed of a new run: avo start CONFIG --from {folder.root}"
         )
-    target.check_machine(os.environ)
+    if run.history().started.role and target.spec.reads_peers:
+        raise InputError(
+            f"Its best was scored beside other islands' versions. Score them all again as the "
+            f"seeds of a new run: avo start --from {folder.root}"
+        )
     files = snapshot(best)
+    if lack := Store(folder.store, target.spec.large).lack(files):
+        raise InputError(f"{best}: {lack}")
+    target.check_machine(os.environ)
     check_links(best, files)
     if violation := target.bounds.violation(files):
         raise RefusedTreeError(f"{best}: {violation}")
-    with bench_for(target) as bench:
+    with bench_for(whole) as bench:
         score, _ = bench.measure(files, random.getrandbits(31), chosen)
     rows = {target.selecting_split: status["best"], "test": (status["test"] or {}).get("best")}
     row = rows.get(chosen)

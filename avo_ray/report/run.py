@@ -101,7 +101,7 @@ class Run:
     def plot(self, file: str | os.PathLike[str] | None = None, kind: str | None = None) -> Path:
         """Draw a picture as PNG or SVG, by default to plot.png in the run folder.
 
-        `kind` is trajectory, tree, islands, grid, pareto or splits.
+        `kind` is trajectory, tree, islands, grid, pareto, splits or rounds.
         """
         from avo_ray.report.plot import save_plot  # matplotlib is slow to import
 
@@ -110,12 +110,22 @@ class Run:
             save_plot(self.histories(), self.config, path, kind)
         return path
 
-    def export(self, out: str | os.PathLike[str], *, share: bool = False) -> Attempt:
-        """Write the champion's files to `out`, or with `share`, the record of the whole run."""
+    def export(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        share: bool = False,
+        island: int | None = None,
+        version: str | None = None,
+    ) -> Attempt:
+        """Write the champion's files to `out`, or with `share`, the record of the whole run.
+
+        `island` picks that island's champion instead, and `version` one of its versions.
+        """
         from avo_ray.report.export import export
 
         with explained():
-            return export(self.folder.whole(), Path(out), share)
+            return export(self.folder.whole(), Path(out), share, island, version)
 
 
 def _island_status(history: History, config: run_config.RunConfig) -> dict[str, Any]:
@@ -133,6 +143,8 @@ def _island_status(history: History, config: run_config.RunConfig) -> dict[str, 
         "versions": len(history.versions),
         "best": history.champion and row(history.champion),
         "hardware": history.hardware or None,
+        "role": history.started.role or None,
+        "warnings": list(history.attempts[-1].warnings) if history.attempts else [],
         "population": {"kind": part.name, **summary},
         "stall": stall and stall.reason,
         "interventions": len(history.advice),
@@ -163,6 +175,7 @@ def row(attempt: Attempt) -> dict[str, Any]:
         "train": attempt.score and attempt.score.train,
         "summary": attempt.summary,
         "reason": attempt.reason,
+        "warnings": list(attempt.warnings),
         "operator": attempt.operator,
         "node": attempt.place.node,
         "model_calls": attempt.score.model_calls if attempt.score else 0,

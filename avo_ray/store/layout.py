@@ -127,6 +127,11 @@ class RunFolder:
         return self.root / "work"
 
     @property
+    def store(self) -> Path:
+        """Large files by hash, for all islands."""
+        return self.root / "store"
+
+    @property
     def eval_script(self) -> Path:
         return self.root / "avo-eval"
 
@@ -140,7 +145,7 @@ class RunFolder:
 
     @property
     def origin(self) -> Path:
-        """Names the folder that the target was copied from, whose private paths stay hidden too."""
+        """Names the folders that the target was copied from, whose private paths stay hidden."""
         return self.root / ".target-origin"
 
 

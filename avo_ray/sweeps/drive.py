@@ -92,7 +92,7 @@ def prepare(
     plan, models = sweep_config.load(source, overrides), {}
     for cell in plan.layouts:
         settings, where = cell.config, f"{sweep_config.origin(source)}: {cell.arm}"
-        target = Target.find(settings.target).with_params(settings.target_params)
+        target = Target.of(settings)
         preflight.check(
             settings, target, where, target.seed_files(), preflight.Use(True, on_cluster)
         )

@@ -8,7 +8,7 @@ from avo_ray.config.run import Budget
 from avo_ray.config.sweep import Axis
 from avo_ray.events import Tested
 from avo_ray.history import History
-from avo_ray.ranking import totals
+from avo_ray.ranking import leading, totals
 from avo_ray.records import Attempt, Direction, Progress
 
 
@@ -33,17 +33,18 @@ class Trace:
 
 
 def trace(histories: Sequence[History], axis: Axis) -> Trace:
-    first = histories[0]
+    standings = [history.standing() for history in histories]
+    first = histories[(comparable := leading(standings))[0]]
     bests, spent = [(0.0, first.attempts[0])], 0.0
     for _, attempt in sorted(_rounds(histories, axis), key=lambda item: item[0]):
         if axis == "time":
             spent = attempt.elapsed
         else:
             spent += attempt.own if axis == "steps" else getattr(attempt.cost, axis)
-        comparable = attempt.new_best and histories[attempt.island].hardware == first.hardware
-        if comparable and _improves(first, attempt, bests[-1][1]):
+        counts = attempt.new_best and attempt.island in comparable
+        if counts and _improves(first, attempt, bests[-1][1]):
             bests.append((round(spent, 9), attempt))
-    progress = totals([history.standing() for history in histories])
+    progress = totals(standings)
     ends = (history.stopped.elapsed for history in histories if history.stopped)
     reached = max(ends, default=spent) if axis == "time" else round(spent, 9)
     afresh = {commit: e for history in histories for commit, e in history.afresh.items()}

@@ -10,7 +10,7 @@ from typing import Self
 
 from avo_ray.config import yamlfile
 from avo_ray.config.fields import validate
-from avo_ray.config.run import shipped
+from avo_ray.config.run import RunConfig, shipped
 from avo_ray.config.target import CONTROLS, SPEC, TargetSpec, holds_a_target
 from avo_ray.errors import InputError, suggestion
 from avo_ray.records import Split
@@ -38,6 +38,34 @@ class Target:
     spec: TargetSpec
     adapted: Files | None = field(default=None, repr=False, compare=False)
     """If the folder is another tool's task, the files of the target that it makes."""
+    overlay: Path | None = None
+    role: str = ""
+
+    @classmethod
+    def of(cls, config: RunConfig) -> Self:
+        target = cls.find(config.target).with_params(config.target_params)
+        return target._overlaid(Path(config.target_files)) if config.target_files else target
+
+    def _overlaid(self, overlay: Path) -> Self:
+        if not overlay.is_dir():
+            raise InputError(f"target_files: {overlay} is not a folder. Name one, or drop the key.")
+        fixed = (SPEC, PRIVATE, self.spec.knowledge_base, *(role.spec.seed for role in self.cast))
+        for path in filter(None, fixed):
+            if (overlay / path).exists():
+                raise InputError(
+                    f"target_files: {overlay} cannot replace the target's {path}. Remove it there, "
+                    "or copy the whole target and change that."
+                )
+        return replace(self, overlay=overlay)
+
+    @cached_property
+    def cast(self) -> list[Self]:
+        """The target as each of its roles has it. With no roles, only itself."""
+        roles = self.spec.roles
+        return [replace(self, spec=self.spec.playing(role), role=role) for role in roles] or [self]
+
+    def on_island(self, index: int) -> Self:
+        return self.cast[index % len(self.cast)]
 
     @classmethod
     def find(cls, name: str) -> Self:
@@ -78,8 +106,8 @@ class Target:
 
     def _complete(self, path: Path) -> Self:
         """Itself, if all that the file at `path` names is there."""
-        seed = None if self.adapted else self.spec.seed
-        for key, inner in (("seed", seed), ("knowledge_base", self.spec.knowledge_base)):
+        seeds = [] if self.adapted else [("seed", role.spec.seed) for role in self.cast]
+        for key, inner in (*seeds, ("knowledge_base", self.spec.knowledge_base)):
             if inner is not None and not (self.folder / inner).is_dir():
                 raise InputError(f"{path}: {key}: '{inner}' is not a folder there. Create it.")
         for inner in self.spec.private:
@@ -119,19 +147,22 @@ class Target:
             for path, file in read_all(shipped("evalkit")).items()
         }
         own = self.adapted or read_all(self.folder)  # with a library, if it is another run's
+        own = own | (read_all(self.overlay) if self.overlay else {})
         left_out = (f"{LIBRARY}/", f"{CONTROLS}/")
         files = {p: file for p, file in own.items() if not p.startswith(left_out)} | library
         files[f"{LIBRARY}/avo_ray/__init__.py"] = File(REGULAR, b"")
         if self.spec.params:
             files[_PARAMS] = File(REGULAR, json.dumps(self.spec.params).encode())
-        for inner in filter(None, (self.spec.seed, self.spec.knowledge_base, *self.spec.private)):
-            if inner not in files and not under(
-                files, inner
-            ):  # an empty folder has to survive the copy
+        seeds = (role.spec.seed for role in self.cast)
+        for inner in filter(None, (*seeds, self.spec.knowledge_base, *self.spec.private)):
+            if inner not in files and not under(files, inner):  # an empty folder has to survive
                 files[f"{inner}/.gitkeep"] = File(REGULAR, b"")
         return files
 
     def seed_files(self) -> Files:
+        """With roles, the last one's."""
+        if self.spec.roles:
+            return self.cast[-1].seed_files()
         if self.adapted:
             return under(self.adapted, foreign.SEED)
         return snapshot(self.folder / self.spec.seed)

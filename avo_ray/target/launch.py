@@ -1,5 +1,6 @@
 """Running one of a target's commands on a checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ from avo_ray.evalkit import toolchain
 from avo_ray.records import Split
 from avo_ray.sandbox import Finished, Policy, Sandbox, passed_on
 from avo_ray.store.files import PRIVATE
+from avo_ray.target.weights import Weights
 from avo_ray.text import Scrubber
 
 LIBRARY = f"{PRIVATE}/lib"
@@ -44,17 +46,30 @@ class Launcher:
     variables: Mapping[str, str] = field(default_factory=dict)
     timer: Callable[[float], Callable[[], float]] | None = None
     """Turns a timeout into a clock that stands still during a model's outage."""
+    role: str = ""
+    weights: Weights | None = None
+    hidden: tuple[Path, ...] = ()
 
-    def run(self, command: Command, seed: int, split: Split) -> Finished:
+    def run(
+        self,
+        command: Command,
+        seed: int,
+        split: Split,
+        options: Mapping[str, object] | None = None,
+        on_line: Callable[[str], None] | None = None,
+    ) -> Finished:
         checkout = self.checkout
         search = [str(self.folder / LIBRARY), self.environ.get("PYTHONPATH")]
         values = {"target": self.folder, "workdir": checkout, "seed": seed, "split": split}
+        values |= {"role": self.role, "params": json.dumps(self.spec.params)}
+        values |= {} if options is None else {"options": json.dumps(options, default=str)}
         done = self.sandbox.run(
             fill(command.command, {**self.spec.params, **values}),
             cwd=checkout,
             env={
                 **self._inherited,
                 **self.variables,
+                **({"AVO_WEIGHTS": str(self.weights.folder)} if self.weights else {}),
                 "AVO_SEED": str(seed),
                 "AVO_SPLIT": split,
                 "TMPDIR": str(checkout.parent),
@@ -63,6 +78,7 @@ class Launcher:
             },
             timeout=self.timer(command.timeout) if self.timer else command.timeout,
             policy=self._policy,
+            on_line=on_line,
         )
         if shutil.disk_usage(checkout.parent.parent).free < _NEARLY_FULL:
             raise DiskFullError.at(self.sandbox.scratch.parent)  # else the candidate gets the blame
@@ -86,7 +102,8 @@ class Launcher:
         grants = self.spec.sandbox
         return Policy(
             write=(self.checkout.parent, *self._paths(grants.write)),
-            read=(self.folder, *self._paths(grants.read)),
+            read=(self.folder, *self._paths(grants.read), *(self.weights or ())),
+            hide=self.hidden,
             environ=self.environ,
             network=grants.network,
             gpu=grants.gpu,
@@ -104,4 +121,5 @@ class Launcher:
     @cached_property
     def scrub(self) -> Scrubber:
         places = {self.checkout: ".", self.checkout.parent: "<scratch>", self.folder: "<target>"}
+        places |= dict.fromkeys(self.weights or (), "<weights>")
         return Scrubber(places, self.environ)

@@ -10,6 +10,7 @@ from avo_ray.config.requirements import Requirements, fits
 _COMPILERS = " On Debian or Ubuntu: apt install build-essential. On macOS: xcode-select --install."
 _INSTALLED_AS = {
     "mlx": "avo-ray's `mlx` extra",
+    **dict.fromkeys(("mlx_lm", "math_verify", "sacrebleu"), "avo-ray's `train` extra"),
     "reasoning_gym": "avo-ray's `domains` extra",
     "minigrid": "avo-ray's `domains` extra",
     "shinka": "shinka-evolve",

@@ -7,17 +7,20 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from avo_ray.config.parts import GatewayPart
 from avo_ray.events import Baselines
-from avo_ray.records import Cost, Score, Split
-from avo_ray.sandbox import Sandbox
-from avo_ray.store.files import Files, empty, remove, write_files
+from avo_ray.island.peers import PEERS
+from avo_ray.meter import Meter
+from avo_ray.records import Cost, Peer, Score, Split
+from avo_ray.sandbox import Finished, Sandbox
+from avo_ray.store.files import Files, empty, remove, snapshot, write_files
 from avo_ray.target import Target, scoring
-from avo_ray.target.launch import Launcher
-from avo_ray.worker.context import ALONE, Context, Surroundings
+from avo_ray.target.launch import Launcher, fill
+from avo_ray.target.weights import Weights, locate
+from avo_ray.worker.context import Context, Surroundings
 from avo_ray.worker.turns import timing_turn
 
 Resting = Callable[[], AbstractContextManager[None]]
@@ -30,10 +33,14 @@ class Bench:
         sandbox: Sandbox,
         environ: Mapping[str, str],
         gateway: GatewayPart | None = None,
+        island: int = -1,
     ) -> None:
-        folder = sandbox.scratch / "target"
-        write_files(folder, target_files)
-        self.target = Target.load(folder)
+        """`island` picks the role, where the target has several."""
+        if not (folder := sandbox.scratch / "target").exists():
+            write_files(folder, target_files)
+        whole = Target.load(folder)
+        self.target = whole.on_island(island)
+        self._others = {role.role: role for role in whole.cast if role is not self.target}
         self.target.check_machine(environ)
         self._sandbox, self._environ = sandbox, environ
         self._surroundings = Surroundings(self.target.spec, gateway, environ)
@@ -46,9 +53,12 @@ class Bench:
         split: Split = "train",
         stages_left: int | None = None,
         resting: Resting = nullcontext,
-        context: Context = ALONE,
+        context: Context | None = None,
     ) -> tuple[Score, Cost]:
         """Score once. `resting` surrounds the wait for a turn on a timed target."""
+        if split not in self.target.spec.splits:
+            return Score(False, failure="evaluator", error=f"there is no {split} split"), Cost()
+        context = context or self._among_seeds()
         with self._checkout(files, resting) as launcher:
             began = time.monotonic()
             evaluate = partial(scoring.evaluate, seed=seed, split=split, stages_left=stages_left)
@@ -57,11 +67,22 @@ class Bench:
         return score, replace(spent, evaluations=1, evaluator_seconds=seconds)
 
     def select(
-        self, files: Files, seed: int, before: Score | None, context: Context = ALONE
+        self,
+        files: Files,
+        seed: int,
+        before: Score | None,
+        context: Context | None = None,
+        candid: bool = False,
     ) -> tuple[Score, Cost]:
-        """Score for selection, or repeat `before`. Of val, only numbers ever come back."""
+        """Score for selection, or repeat `before`. Of val, only numbers ever come back.
+
+        With no train split, nothing else could say why a seed fails, so with `candid` errors do.
+        """
         split, cost = self.target.selecting_split, Cost()
-        if before is None:
+        val_only = "train" not in self.target.spec.splits
+        if val_only:
+            before = before or Score(True)
+        elif before is None:
             before, cost = self.measure(files, seed, context=context)
             if split == "train" or not before.correct or before.stages_left:
                 return before, cost
@@ -73,12 +94,45 @@ class Bench:
             score = replace(
                 score,
                 notes=before.notes,
-                error=error,
+                error=score.error if val_only and candid else error,
                 train=before.train,
                 train_metrics=before.train_metrics,
                 artifacts=before.artifacts | score.artifacts,
             )
         return score, cost + more
+
+    def train(
+        self,
+        files: Files,
+        seed: int,
+        options: Mapping[str, object],
+        context: Context,
+        meter: Meter,
+        on_line: Callable[[str], None],
+    ) -> tuple[Finished, Files]:
+        """Run the target's trainer as an evaluation is run, but with its private paths hidden."""
+        target, spec = self.target, self.target.spec
+        assert spec.train is not None
+        with self._checkout(files, meter.resting) as launcher:
+            done = replace(
+                launcher,
+                variables=context.peers_at(launcher.checkout.parent / PEERS, "train"),
+                timer=meter.timer,
+                hidden=tuple(target.folder / path for path in spec.private),
+            ).run(spec.train, seed, "train", {**spec.train.options, **options}, on_line)
+            stderr = launcher.scrub(done.stderr)
+            return replace(done, stderr=stderr), snapshot(launcher.checkout, files)
+
+    def _among_seeds(self) -> Context:
+        """Outside a run, a role's peers are the other roles' seeds."""
+        names = self._others if self.target.spec.reads_peers else ()
+        peers = [Peer(f"{name} v0", name, None, {}, {}) for name in names]
+        return Context(peers, lambda name: self._others[name].seed_files())
+
+    @cached_property
+    def _weights(self) -> Weights | None:
+        spec = self.target.spec
+        return locate(*fill((spec.weights,), spec.params)) if spec.weights else None
 
     def baselines(self) -> Baselines:
         if self.target.spec.baselines is None:
@@ -104,7 +158,15 @@ class Bench:
         except IndexError:
             target, sandbox = self.target, self._sandbox
             tree = Path(tempfile.mkdtemp(prefix="eval-", dir=sandbox.scratch), "tree")
-            launcher = Launcher(target.folder, target.spec, tree, sandbox, self._environ)
+            launcher = Launcher(
+                target.folder,
+                target.spec,
+                tree,
+                sandbox,
+                self._environ,
+                role=target.role,
+                weights=self._weights,
+            )
         try:
             yield launcher
         finally:
@@ -116,6 +178,14 @@ class Bench:
                 remove(tree.parent)
 
 
+@contextmanager
+def bench_for(target: Target, island: int = -1) -> Iterator[Bench]:
+    """For a measurement outside any run."""
+    hidden = (target.folder / path for path in target.spec.secrets)
+    with Sandbox(hidden=[path for path in hidden if path.exists()]) as sandbox:
+        yield Bench(target.freeze(), sandbox, os.environ, island=island)
+
+
 def _reusable(tree: Path) -> bool:
     """Emptying leaves a folder's ACLs and attributes. Only Linux leaves no process to write it."""
     if sys.platform == "linux":
@@ -125,5 +195,5 @@ def _reusable(tree: Path) -> bool:
     return False
 
 
-_UNTOLD = "it passes on the train split but fails on val, whose details are held out"
+_UNTOLD = "it fails on val, whose details are held out"
 _BROKEN = "the evaluator gave no valid report on val, whose details are held out"

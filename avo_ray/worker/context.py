@@ -1,6 +1,5 @@
 """What an evaluation may have besides its checkout: peers, a place for artifacts, and a model."""
 
-import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +9,10 @@ from avo_ray import operators
 from avo_ray.config.parts import GatewayPart
 from avo_ray.config.target import SPEC, TargetSpec
 from avo_ray.errors import RefusedTreeError
+from avo_ray.island.peers import PEERS, lay_out
 from avo_ray.meter import Meter
 from avo_ray.records import FREE, UNLIMITED, Cost, Peer, Score, Split, Wait
-from avo_ray.store.files import LINK, Files, snapshot, write_files
+from avo_ray.store.files import LINK, Files, snapshot
 from avo_ray.target.launch import Launcher
 
 MAX_ARTIFACTS = 32 * 2**20
@@ -32,8 +32,11 @@ class Context:
     charge: Callable[[Cost], None] | None = None
     announce: Callable[[Wait], None] = lambda _: None
 
-
-ALONE = Context()
+    def peers_at(self, folder: Path, split: Split) -> dict[str, str]:
+        """Lay the peers out there. Returns the variable that tells a program of them."""
+        if not (self.peers and self.read):
+            return {}
+        return {"AVO_PEERS": str(lay_out(folder, self.peers, split, self.read))}
 
 
 class Surroundings:
@@ -49,9 +52,8 @@ class Surroundings:
         """The score, and what was spent on the model and has not been charged."""
         if not (context.peers or self._spec.artifacts or self._model):
             return evaluate(launcher), FREE
-        scratch, variables = launcher.checkout.parent, {}
-        if context.peers:
-            variables["AVO_PEERS"] = str(_lay_out(scratch / "peers", split, context))
+        scratch = launcher.checkout.parent
+        variables = context.peers_at(scratch / PEERS, split)
         if self._spec.artifacts:
             (scratch / "artifacts").mkdir()
             variables["AVO_ARTIFACTS"] = str(scratch / "artifacts")
@@ -112,20 +114,6 @@ class _Tab:
         if self._charge and self.owed != FREE:
             self._charge(self.owed)
             self.owed, self._since = FREE, time.monotonic()
-
-
-def _lay_out(folder: Path, split: Split, context: Context) -> Path:
-    """Only this split's artifacts, since what is said of train reaches operators."""
-    assert context.read is not None
-    listing = []
-    for index, peer in enumerate(context.peers):
-        home, stored = folder / str(index), peer.artifacts.get(split)
-        write_files(home / "files", context.read(peer.commit))
-        write_files(home / "artifacts", context.read(stored) if stored else {})
-        facts = {"name": peer.name, "primary": peer.primary, "metrics": peer.metrics}
-        listing.append(facts | {part: str(home / part) for part in ("files", "artifacts")})
-    (folder / "peers.json").write_text(json.dumps(listing))
-    return folder / "peers.json"
 
 
 def _collect(folder: Path, launcher: Launcher) -> Files:

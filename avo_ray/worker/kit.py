@@ -17,6 +17,7 @@ class Kit:
     shown: tuple[Path, ...] = ()
     """What they may read even so: this machine's copy of the user's own scripts."""
     gateway: GatewayPart | None = None
+    roles: int = 1
     peers: bool = False
     ballots: bool = False
     """Whether any island's selector evolves. Without these two, no island is asked about them."""

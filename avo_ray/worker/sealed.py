@@ -12,11 +12,11 @@ from avo_ray.records import Ballot, Selection
 from avo_ray.sandbox import Finished, Policy, Sandbox, passed_on
 from avo_ray.store.files import Files, empty, write_files
 from avo_ray.target.launch import LIBRARY, half_of_memory
-from avo_ray.text import Scrubber, one_line
+from avo_ray.text import Scrubber, last_line, one_line
 
 
 @dataclass(frozen=True)
-class Cell:
+class Confinement:
     """It has none of the target's grants, and reads only the evaluator library of its folder."""
 
     folder: Path
@@ -65,13 +65,14 @@ class Cell:
         )
 
 
-def run_selector(ballot: Ballot, files: Files, cell: Cell, scrub: Scrubber) -> Selection:
-    done = cell.run(files, ballot.script, stdin=ballot.question, timeout=ballot.timeout, env={})
-
-    def last_line(text: str) -> str:
-        return one_line(scrub(text).strip().rpartition("\n")[2])
+def run_selector(
+    ballot: Ballot, files: Files, confinement: Confinement, scrub: Scrubber
+) -> Selection:
+    done = confinement.run(
+        files, ballot.script, stdin=ballot.question, timeout=ballot.timeout, env={}
+    )
 
     if done.problem:
-        why = f"{ballot.script} {done.problem}. {last_line(done.stderr)}"
+        why = f"{ballot.script} {done.problem}. {one_line(last_line(scrub(done.stderr)))}"
         return Selection(ballot.commit, fallback=why.strip())
-    return Selection(ballot.commit, last_line(done.stdout))
+    return Selection(ballot.commit, one_line(last_line(scrub(done.stdout))))

@@ -30,6 +30,7 @@ from avo_ray.sandbox import Sandbox
 from avo_ray.stats import derive_seed
 from avo_ray.store.files import Files, snapshot
 from avo_ray.store.git import Repo
+from avo_ray.store.large import Store
 from avo_ray.text import clip
 from avo_ray.worker.bench import Bench
 from avo_ray.worker.candidate import candidate_files
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 _REMEMBERED = 10_000
+_LARGE_FILES_KEPT = 32
 
 
 class Worker:
@@ -59,18 +61,23 @@ class Worker:
         self._environ = environ = dict(os.environ if environ is None else environ)
         with ExitStack() as stack:
             sandbox = stack.enter_context(Sandbox(kit.sandbox, kit.hidden))
-            self._bench = Bench(kit.target, sandbox, environ, kit.gateway)
+            benches = [
+                Bench(kit.target, sandbox, environ, kit.gateway, k) for k in range(kit.roles)
+            ]
             self._cache = Repo.create(sandbox.scratch / "cache.git")
             self._open = stack.pop_all()
+        large = benches[0].target.spec.large
+        self._store = Store(sandbox.scratch / "store", large, lambda d: islands[0].stored(d))
         self._stations = [
             Station(
                 island,
                 sandbox.scratch / f"i{index}",
                 sandbox,
-                self._bench,
+                benches[index % kit.roles],
                 environ,
                 kit,
                 partial(self._files, index),
+                self._store,
             )
             for index, island in enumerate(islands)
         ]
@@ -91,7 +98,7 @@ class Worker:
             proposal = self._vary(step, part, self._consult(step, part, allowance))
         attempt = self.judge(step, proposal)
         if (island, step_id) == (0, 0) and not home.standing().has_baselines:
-            home.record(self._bench.baselines())
+            home.record(self._stations[0].bench.baselines())
         return attempt
 
     def ask(self, island: int, step_id: int, operator: str) -> Step:
@@ -99,16 +106,18 @@ class Worker:
         home, selection = self._islands[island], None
         if self._kit.ballots and (ballot := home.ballot(step_id)):
             station, files = self._stations[island], self._files(island, ballot.commit)
-            selection = run_selector(ballot, files, station.cell, station.scrub)
+            selection = run_selector(ballot, files, station.confinement, station.scrub)
         return home.ask(step_id, operator, None, self.place, selection)
 
     def judge(self, step: Step, proposal: Proposal) -> Attempt:
         """Propose a tree, and measure it until the island has its verdict."""
-        island = self._islands[step.island]
+        island, station = self._islands[step.island], self._stations[step.island]
         answer = island.propose(step, proposal)
         while isinstance(answer, Request):
-            context = self._stations[step.island].context(step.id, answer.peers, self._keep)
-            measure = partial(self._bench.select, before=answer.score, context=context)
+            context = station.context(step.id, answer.peers, self._keep)
+            measure = partial(
+                station.bench.select, before=answer.score, context=context, candid=step.id == 0
+            )
             score, cost = self._fulfil(step.island, answer, measure, step.seed)
             if artifacts := [*score.artifacts.values()]:
                 held = [self._held(step.island, oid) for oid in artifacts]
@@ -117,6 +126,7 @@ class Worker:
         self._trees[answer.commit] = answer.tree
         if len(self._trees) > _REMEMBERED:
             del self._trees[next(iter(self._trees))]
+        self._store.trim(_LARGE_FILES_KEPT)
         return answer
 
     def test(self, island: int) -> None:
@@ -126,13 +136,12 @@ class Worker:
 
     def score_afresh(self, island: int, commit: str) -> events.Tested:
         """With the whole evaluator, and on the test split where there is one."""
-        home, target = self._islands[island], self._bench.target
+        home, station = self._islands[island], self._stations[island]
+        target = station.bench.target
         home.require_hardware(self.place)
         split = "test" if "test" in target.spec.splits else target.selecting_split
-        context = self._stations[island].context(
-            None, home.peers(commit) if self._kit.peers else ()
-        )
-        measure = partial(self._bench.measure, split=split, stages_left=0, context=context)
+        context = station.context(None, home.peers(commit) if self._kit.peers else ())
+        measure = partial(station.bench.measure, split=split, stages_left=0, context=context)
         request = Request(commit, Score(True) if target.spec.score.noisy else None)
         score, cost = self._fulfil(island, request, measure, derive_seed(home.step(0).seed, split))
         home.record(tested := events.Tested(commit=commit, score=score, split=split, cost=cost))
@@ -140,9 +149,14 @@ class Worker:
 
     def capture(self, folder: Path, island: int, parent: str, variation: Variation) -> Proposal:
         """A folder's files as a proposal. An edit out of bounds is kept, with its refusal."""
-        scrub = self._stations[island].scrub
-        files = candidate_files(folder, self._files(island, parent), scrub, None)
-        tree, refusal = self._cache.store(files), self._bench.target.bounds.violation(files)
+        station, home = self._stations[island], self._islands[island]
+        files = candidate_files(folder, self._files(island, parent), station.scrub, None)
+        files = self._store.filled(files)
+        refusal, files = station.bench.target.bounds.violation(files), self._store.emptied(files)
+        if digests := set(self._store.hashes(files).values()):
+            for digest in home.lacks(digests):
+                home.stow(self._store.get(digest))
+        tree = self._cache.store(files)
         return Proposal(
             tree, self._cache.pack(tree, self._held(island, parent)), variation, refusal
         )
@@ -166,6 +180,7 @@ class Worker:
             note=station.scrub("\n\n".join(filter(None, (added.strip(), made.note)))),
             cost=made.cost + Cost(operator_seconds=round(time.monotonic() - began, 4)),
             error=made.error and station.scrub(made.error),
+            warnings=tuple(map(station.scrub, made.warnings)),
         )
         try:
             return self.capture(workspace.path, step.island, step.parents[0], variation)
@@ -221,15 +236,14 @@ class Worker:
             costs.append(cost)
             return score
 
-        scoring = self._bench.target.spec.score
-        score = judging.fulfil(request, once, seed, scoring.pairs, scoring.direction)
+        score = judging.fulfil(request, once, seed, self._stations[island].bench.target.spec.score)
         return score, sum(costs, Cost())
 
     def _keep(self, artifacts: Files) -> str:
         return self._cache.commit(self._cache.store(artifacts), (), "artifacts\n", 0)
 
     def _files(self, island: int, oid: str) -> Files:
-        return self._cache.files(self._held(island, oid))
+        return self._store.filled(self._cache.files(self._held(island, oid)))
 
     def _held(self, island: int, oid: str) -> str:
         """Its name in the cache. It is fetched as the difference from the last that was sent."""

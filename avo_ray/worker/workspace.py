@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from avo_ray import events
+from avo_ray.island.peers import PEERS
 from avo_ray.meter import Meter
 from avo_ray.records import Allowance, Cost, Peer, Score, Step, Wait
 from avo_ray.sandbox import Finished, Policy, Sandbox, ways_out
 from avo_ray.stats import derive_seed
-from avo_ray.store.files import PRIVATE, Files, empty, remove, write_files
+from avo_ray.store.files import PRIVATE, Files, empty, remove, snapshot, write_files
 from avo_ray.store.git import attach_clone
+from avo_ray.store.large import Store
 from avo_ray.text import Scrubber, one_line
 from avo_ray.worker.bench import Bench
 from avo_ray.worker.candidate import candidate_files
@@ -23,7 +25,7 @@ from avo_ray.worker.context import Context
 from avo_ray.worker.desk import Desk
 from avo_ray.worker.kit import Kit
 from avo_ray.worker.mirror import Mirror
-from avo_ray.worker.sealed import Cell
+from avo_ray.worker.sealed import Confinement
 
 if TYPE_CHECKING:
     from avo_ray.island import Island
@@ -50,8 +52,9 @@ class Station:
         environ: Mapping[str, str],
         kit: Kit,
         read: Callable[[str], Files],
+        store: Store,
     ) -> None:
-        self.kit, self._read = kit, read
+        self.kit, self._read, self.store = kit, read, store
         self.island, self.folder, self.sandbox, self.bench = island, folder, sandbox, bench
         self.environ = {k: v for k, v in environ.items() if k not in (*_ELSEWHERE, *_RAYS)}
         self.hidden, self.shown = (*kit.hidden, *ways_out(environ)), kit.shown
@@ -64,8 +67,10 @@ class Station:
         return Mirror(self.folder / "mirror.git")
 
     @cached_property
-    def cell(self) -> Cell:
-        return Cell(self.folder / "cell", self.bench.target.folder, self.sandbox, self.environ)
+    def confinement(self) -> Confinement:
+        return Confinement(
+            self.folder / "cell", self.bench.target.folder, self.sandbox, self.environ
+        )
 
     def context(
         self, step: int | None, peers: Sequence[Peer], keep: Callable[[Files], str] | None = None
@@ -142,6 +147,7 @@ class StepWorkspace:
             kb, socket = station.bench.target.knowledge(), station.folder / _SOCKET
             evaluate = None if self._advising else self.evaluate
             self._desk = Desk(self.path, station.mirror, kb, socket, evaluate)
+            self._pinned().peers_at(self.path / PRIVATE / PEERS, "train")
         self._prompt = self._prompt or station.island.prompt(self.step, self.meter.left())
         return self._prompt
 
@@ -151,6 +157,7 @@ class StepWorkspace:
         seed = derive_seed(self.step.seed, "trial", next(self._trials))
         peers = station.island.peers() if station.kit.peers and not self.step.blind else ()
         context = replace(station.context(self.step.id, peers), charge=self.meter.spend)
+        files = station.store.filled(files)
         score, cost = bench.measure(files, seed, resting=self.meter.resting, context=context)
         self.meter.spend(cost)
         return score
@@ -195,7 +202,7 @@ class StepWorkspace:
         station, prompt = self._station, self.brief()
         ours = {k: v for k, v in self.environ.items() if k in _STEP_VARIABLES}
         desk = (station.mirror.repo.path, station.mirror.evaluations, station.folder / _SOCKET)
-        return station.cell.run(
+        return station.confinement.run(
             files,
             script,
             stdin=prompt,
@@ -205,10 +212,29 @@ class StepWorkspace:
             write=(self.path, writable),
         )
 
+    def train(self, options: Mapping[str, object]) -> Finished:
+        before = snapshot(self.path, self.parents[0])
+        done, after = self._station.bench.train(
+            before,
+            self.step.seed,
+            options,
+            self._pinned(),
+            self.meter,
+            lambda line: self.log(f"{line.rstrip()}\n"),
+        )
+        self.log(done.stderr)
+        if done.problem is None:
+            write_files(self.path, after, before)
+        return done
+
+    def _pinned(self) -> Context:
+        station = self._station
+        return station.context(self.step.id, station.island.pinned() if station.kit.peers else ())
+
     def seed_files(self) -> Files:
         self.brief()
         mirror = self._station.mirror
-        return mirror.repo.files(mirror.refs["refs/tags/v0"])
+        return self._station.store.filled(mirror.repo.files(mirror.refs["refs/tags/v0"]))
 
     def steps_left(self) -> int | None:
         return self._station.island.steps_left()

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats as scipy_stats
 
 from avo_ray import judging
+from avo_ray.config.target import Scoring
 from avo_ray.events import Asked, Proposed, Started, Told
 from avo_ray.history import History
 from avo_ray.populations.lineage import Lineage
@@ -33,7 +34,7 @@ class Simulation:
         history.apply(Proposed(step=step, tree=name, summary=""))
         answer = Request(name)
         while isinstance(answer, Request):
-            score = judging.fulfil(answer, self.measure, step, 16, history.started.direction)
+            score = judging.fulfil(answer, self.measure, step, Scoring(noisy=True))
             answer = judging.rule(history, Lineage(), name, score)
         version = history.next_version if answer.outcome == "accepted" else None
         facts = {"outcome": answer.outcome, "new_best": answer.new_best, "score": answer.score}
@@ -73,14 +74,16 @@ def test_only_a_clear_loser_ends_a_duel_early():
 def test_one_wrong_answer_in_any_repeat_makes_a_candidate_incorrect():
     answers = iter([Score(True, 1.0)] * 6 + [Score(False, failure="gate", error="race")] * 2)
     request = Request("new", Score(True, 1.0), "old")
-    assert judging.fulfil(request, lambda *_: next(answers), 0, 16, "maximize").error == "race"
+    assert judging.fulfil(request, lambda *_: next(answers), 0, Scoring(noisy=True)).error == "race"
 
 
 def test_a_rival_that_keeps_failing_is_the_machinerys_fault():
     def measure(name, seed):
         return Score(True, 1.0) if name == "new" else Score(False, failure="crash")
 
-    score = judging.fulfil(Request("new", Score(True, 1.0), "old"), measure, 0, 4, "maximize")
+    score = judging.fulfil(
+        Request("new", Score(True, 1.0), "old"), measure, 0, Scoring(noisy=True, pairs=4)
+    )
     assert score.failure == "evaluator"
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from avo_ray import InputError
-from avo_ray.authoring.check import bench_for
 from avo_ray.authoring.controls import find_controls, try_control
 from avo_ray.authoring.review import review
 from avo_ray.target import Target, shipped_targets
+from avo_ray.worker.bench import bench_for
 
 TARGETS = {name: Target.load(folder) for name, folder in shipped_targets().items()}
 CONTROLS = [(name, folder) for name, target in TARGETS.items() for folder in find_controls(target)]

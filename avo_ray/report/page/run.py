@@ -59,7 +59,7 @@ class RunSource:
             "description": self._description(),
             "seed": config.seed,
             "crossover": config.crossover,
-            "migration": config.islands.model_dump(include={"topology", "migrate_every"}),
+            "migration": config.islands.model_dump(include={"topology", "migrate_every", "turns"}),
             "steps": progress.steps,
             "elapsed": progress.elapsed,
             "cost": asdict(progress.cost),
@@ -95,6 +95,7 @@ def _island(history: History, family: attempts.Family) -> dict[str, Any]:
         "best": champion and family.position(index, champion.commit),
         "steps": history.steps,
         "hardware": history.hardware,
+        "role": history.started.role,
         "cost": asdict(history.cost),
         "notes": clip(history.notes, NOTES_LIMIT),
         "advice": [

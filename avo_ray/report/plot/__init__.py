@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from avo_ray.config.run import RunConfig
 from avo_ray.errors import InputError, suggestion
 from avo_ray.history import History
-from avo_ray.report.plot import curves, front, grid, splits, tree
+from avo_ray.report.plot import curves, front, grid, rounds, splits, tree
 from avo_ray.report.plot.style import STYLE, Subject
 from avo_ray.store.disk import replace_file
 
@@ -24,12 +24,14 @@ KINDS: dict[str, Callable[[Subject], Figure]] = {
     "grid": grid.draw,
     "pareto": front.draw,
     "splits": splits.draw,
+    "rounds": rounds.draw,
 }
 
 
 def draw(histories: Sequence[History], config: RunConfig, kind: str | None = None) -> Figure:
-    """By default the trajectory, or for a run of several islands, their curves."""
-    name = (kind or ("islands" if len(histories) > 1 else "trajectory")).strip().lower()
+    """By default the trajectory, or for a run of several islands, their curves or their rounds."""
+    several = "rounds" if config.islands.turns else "islands"
+    name = (kind or (several if len(histories) > 1 else "trajectory")).strip().lower()
     if name not in KINDS:
         raise InputError(f"--kind: there is no plot '{kind}'. {suggestion(name, KINDS)}")
     with rc_context(STYLE):

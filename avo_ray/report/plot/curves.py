@@ -62,7 +62,7 @@ def trajectory(run: Subject) -> Figure:
 
 
 def islands(run: Subject) -> Figure:
-    """Each kind of hardware has a panel of its own."""
+    """Each role and kind of hardware has a panel of its own."""
     best, count = run.scales[0].best, len(run.histories)
     figure = run.figure(
         f"best {number(best.primary)} ({best.name} of island {best.island}) in {run.steps} steps",
@@ -77,7 +77,7 @@ def islands(run: Subject) -> Figure:
             width = 1.2 + 3.6 * (1 - (place + 1) / len(scale.histories)) * (count <= len(SERIES))
             _draw_island(axes, history, scale, name if count <= len(SERIES) else "", width)
         if len(run.scales) > 1:
-            axes.set_title(f"timed on {scale.hardware}")
+            axes.set_title(scale.title)
         _finish(axes, run, scale)
     _count_steps(panels[-1], "steps of each island", max(h.steps for h in run.histories))
     style.legend(figure, panels)

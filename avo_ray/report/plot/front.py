@@ -38,7 +38,7 @@ def draw(run: Subject) -> Figure:
             if attempt.commit not in commits and names <= attempt.metrics.keys()
         ]
         facts = [f"{len(members)} on the front"]
-        facts += [f"timed on {scale.hardware}"] if len(run.scales) > 1 else []
+        facts += [scale.title] if len(run.scales) > 1 else []
         if len(names) > OBJECTIVES_SHOWN:
             facts.append(f"showing {OBJECTIVES_SHOWN} of {len(names)} metrics")
         axes.set_title(", ".join(facts))

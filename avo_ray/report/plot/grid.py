@@ -34,7 +34,7 @@ def draw(run: Subject) -> Figure:
         figures = population.summary(history)
         facts = [f"island {history.started.island}"] if run.several else []
         facts += [f"coverage {figures['coverage']:.0%}", f"QD {number(figures.get('qd_score'))}"]
-        notes = [f"timed on {scale.hardware}"] if len(run.scales) > 1 else []
+        notes = [scale.title] if len(run.scales) > 1 else []
         notes += ["each cell is the best over the other descriptors"] * (len(grid.axes) > 2)
         axes.set_title("\n".join([", ".join(facts), *notes]))
         if len(grid.axes) > 1:

@@ -52,7 +52,7 @@ def _by_split(history: History, attempt: Attempt) -> dict[str, Mapping[str, floa
     found: dict[str, Mapping[str, float]] = {"test": tested.metrics} if tested else {}
     if score and score.train is not None:
         return found | {"train": score.train_metrics, "val": score.metrics}
-    return found | {"train": attempt.metrics}
+    return found | {history.started.split: attempt.metrics}
 
 
 def _series(

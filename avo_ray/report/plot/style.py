@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from avo_ray.config.run import RunConfig
 from avo_ray.errors import InputError
 from avo_ray.history import History
-from avo_ray.ranking import totals
+from avo_ray.ranking import leading, totals
 from avo_ray.records import Attempt
 from avo_ray.text import one_line
 
@@ -36,10 +36,11 @@ STYLE: dict[Any, Any] = {
 
 
 class Scale:
-    """Islands on one kind of hardware. Their scores from the furthest stage are comparable."""
+    """Islands of one role and kind of hardware. Their scores from the furthest stage compare."""
 
     def __init__(self, histories: Sequence[History]) -> None:
-        self.histories, self.hardware = histories, one_line(histories[0].hardware, 60)
+        self.histories, first = histories, histories[0]
+        self.title = first.started.role or f"timed on {one_line(first.hardware, 60)}"
         best = totals([history.standing() for history in histories]).champion
         assert best is not None
         self.best, self._rank = best, histories[0].rank
@@ -73,8 +74,9 @@ class Subject:
             raise InputError(
                 "There is nothing to plot before the seed has a score. Resume the run."
             )
-        kinds = dict.fromkeys(history.hardware for history in self.histories)
-        self.scales = [Scale([h for h in self.histories if h.hardware == kind]) for kind in kinds]
+        first = self.histories[leading([history.standing() for history in self.histories])[0]]
+        kinds = dict.fromkeys(map(_kind, (first, *self.histories)))
+        self.scales = [Scale([h for h in self.histories if _kind(h) == kind]) for kind in kinds]
         self.steps = sum(history.steps for history in histories)
 
     def scale_of(self, history: History) -> Scale:
@@ -87,6 +89,10 @@ class Subject:
         figure = Figure(figsize=(10, height), layout="constrained")
         figure.suptitle(f"{name}: {title}", x=0.01, ha="left", fontweight="bold", fontsize=12)
         return figure
+
+
+def _kind(history: History) -> tuple[str, str]:
+    return history.started.role, history.hardware
 
 
 def scores(attempts: Iterable[Attempt]) -> list[float]:

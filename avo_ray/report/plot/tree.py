@@ -158,7 +158,7 @@ def _draw_nodes(
                 axes.scatter([], [], 50 * share, style.INK, marker=marker, label=label)
         early = [attempt for attempt in here if not scale.holds(attempt)]
         dots(early, c="white", edgecolors=style.EARLY, label="stopped at an earlier stage")
-        on = f" on {scale.hardware}" if len(run.scales) > 1 else ""
+        on = f", {scale.title}" if len(run.scales) > 1 else ""
         figure.colorbar(colours, ax=axes, label=scale.label + on, pad=0.01, aspect=35)
     failed = [attempt for attempt in nodes if attempt.primary is None]
     dots(failed, marker="x", s=size / 3, c=style.FAILED, lw=1, label="no score")

@@ -8,10 +8,11 @@ import pytest
 import yaml
 
 from avo_ray import InputError
-from avo_ray.authoring.check import bench_for, check
+from avo_ray.authoring.check import check
 from avo_ray.config import run as run_config
 from avo_ray.store.files import REGULAR, File, digest, read_all
 from avo_ray.target import Target
+from avo_ray.worker.bench import bench_for
 from support import avo, evolve, outcomes, write
 
 PROGRAM = "# EVOLVE-BLOCK-START\nx = 10.0\n# EVOLVE-BLOCK-END\n"

@@ -3,9 +3,9 @@
 import pytest
 
 from avo_ray import InputError
-from avo_ray.authoring.check import bench_for
 from avo_ray.store.files import REGULAR, File, read_all
 from avo_ray.target import Target
+from avo_ray.worker.bench import bench_for
 from support import evolve, outcomes, script, write
 
 PROGRAM = "from rules import BONUS\n# EVOLVE-BLOCK-START\ndef play(seed): return seed + BONUS\n"

@@ -35,8 +35,8 @@ function stateOf({ waiting, running, stop_reason: reason, stop_detail: detail })
 
 function runMasthead(run) {
   const distinct = (names) => [...new Set(names)].join(", ");
-  const { topology, migrate_every: every } = run.migration;
-  const migration = topology === "none" || !every ? "no migration" : `${topology}, every ${plural(every, "step")}`;
+  const { topology, migrate_every: every, turns } = run.migration;
+  const migration = turns ? `turns of ${plural(turns, "step")}` : topology === "none" || !every ? "no migration" : `${topology}, every ${plural(every, "step")}`;
   const chips = [
     distinct(run.islands.flatMap((island) => island.operators)),
     distinct(run.islands.map((island) => island.population.kind)),
@@ -152,7 +152,9 @@ function draw(data) {
     Object.assign(view, history.state, { selected: location.hash.slice(1) || null });
     addEventListener("hashchange", followAddress);
   }
-  const metrics = run.champion?.metrics.filter(([, value], _, all) => all.length > 1 || value !== run.champion.primary).map(([name]) => name) ?? [];
+  const champions = [run.champion, ...run.islands.map((island) => island.role && island.champion)].filter(Boolean);
+  const named = ({ metrics, primary }) => metrics.filter(([, value]) => metrics.length > 1 || value !== primary).map(([name]) => name);
+  const metrics = [...new Set(champions.flatMap(named))];
   if (!metrics.includes(view.metric)) view.metric = null;
   refill(slots.metric, h("option", "score"), metrics.map((value) => h("option", { value }, shorten(value, 40))));
   Object.assign(slots.metric, { selectedIndex: metrics.indexOf(view.metric) + 1, hidden: !metrics.length });

@@ -10,7 +10,7 @@ function islandTable(run) {
     const details = [...Object.entries(facts).map(([name, value]) => `${name.replaceAll("_", " ")} ${number(value, 4)}`), island.hardware];
     return [
       key(islandColour(index), String(index)),
-      [`${kind} · ${island.operators.join(", ")}`, h("div", h("small", details.filter(Boolean).join(" · ")))],
+      [[island.role, kind, island.operators.join(", ")].filter(Boolean).join(" · "), h("div", h("small", details.filter(Boolean).join(" · ")))],
       island.champion ? linkTo(island.champion, number(island.champion.primary)) : NONE,
       whole(island.steps),
       shares(byOutcome(island.attempts)),

@@ -1,8 +1,10 @@
 // Each island's running best, among all of its attempts.
 
-/** A figure from another stage than the champion's is on another scale, and is not plotted. */
+/** A figure from another stage or role than the champion's is on another scale, and is not plotted. */
 function plotted(scored) {
   if ("stage" in scored && scored.stage !== view.run.champion?.stage) return null;
+  const otherRole = view.run.islands[scored.island]?.role && scored.island !== view.run.champion?.island;
+  if (otherRole && view.metric == null) return null;
   return view.metric == null ? scored.primary : (scored.metrics.find(([name]) => name === view.metric)?.[1] ?? null);
 }
 

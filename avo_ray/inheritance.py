@@ -1,0 +1,86 @@
+"""What a new run takes from an earlier one, with `--from`."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from avo_ray.config import run as run_config
+from avo_ray.errors import InputError
+from avo_ray.island import peers
+from avo_ray.ranking import totals
+from avo_ray.records import Pack, Peer
+from avo_ray.store import journal
+from avo_ray.store.bundle import unbundled
+from avo_ray.store.files import Files
+from avo_ray.store.git import Repo
+from avo_ray.store.large import Store, named_hash
+from avo_ray.store.layout import RunFolder
+
+_EARLIER = "\nThe notes above are an earlier run's, whose steps, target and machine may differ.\n"
+
+
+@dataclass(frozen=True)
+class Legacy:
+    """One island's."""
+
+    commit: str
+    files: Files
+    pack: Pack
+    notes: str
+    peers: tuple[Peer, ...]
+    large: tuple[Path, ...]
+
+    def hand_over(self, store: Store) -> None:
+        for path in self.large:
+            if path.name not in store:
+                store.put(path.read_bytes())
+
+
+class Earlier:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._histories = [journal.read(island.journal) for island in folder.islands()]
+        best = totals([history.standing() for history in self._histories]).champion
+        if best is None:
+            raise InputError(
+                f"--from {folder.root}: that run has no scored version yet. Resume it."
+            )
+        self._best, home = best, folder.island()
+        self._shared = home.bundle.exists() and not home.lineage.exists()
+        if not self._shared:
+            folder.whole()
+        self._known: dict[str, Legacy] = {}
+
+    def settings(self) -> dict[str, Any]:
+        """For a run that is given no config: the same target, and the same turns."""
+        config, started = run_config.load(self._folder.config, {}), self._histories[0].started
+        turns = config.islands.model_dump(include={"count", "turns"}) if started.role else {}
+        if self._shared:
+            return {
+                "target": started.target,
+                "target_params": config.target_params,
+                "islands": turns,
+            }
+        return {"target": str(self._folder.target), "islands": turns}
+
+    def legacy(self, role: str, peer_count: int) -> Legacy:
+        """The champion of the island that had this role, or else the run's."""
+        if role not in self._known:
+            self._known[role] = self._read(role, peer_count)
+        return self._known[role]
+
+    def _read(self, role: str, peer_count: int) -> Legacy:
+        alike = (h.champion for h in self._histories if role and h.started.role == role)
+        best = next(alike, None) or self._best
+        home, history = self._folder.island(best.island), self._histories[best.island]
+        pinned = () if history.started.role else peers.pinned(history, peer_count)
+        members = tuple(replace(peer, name=f"inherited {peer.name}") for peer in pinned)
+        with unbundled(home.bundle) if self._shared else nullcontext(Repo(home.lineage)) as repo:
+            trees = [repo.files(commit) for commit in (best.commit, *(p.commit for p in members))]
+            pack = repo.pack_history(best.commit, lambda _: False)
+            pack += peers.packed_whole(repo, members)
+        hashes = filter(None, (named_hash(file) for tree in trees for file in tree.values()))
+        large = tuple(filter(Path.is_file, (self._folder.store / digest for digest in hashes)))
+        notes = history.notes and history.notes + _EARLIER
+        return Legacy(best.commit, trees[0], pack, notes, members, large)

@@ -1,0 +1,89 @@
+"""Large files, kept by hash outside git. In a tree, each is one line that names its hash."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from avo_ray.errors import AvoError, RefusedTreeError
+from avo_ray.store.disk import replace_file
+from avo_ray.store.files import LINK, File, Files
+
+_POINTER = re.compile(rb"avo-store sha256:([0-9a-f]{64}) bytes:\d+\r?\n?")
+
+
+def named_hash(file: File) -> str | None:
+    found = _POINTER.fullmatch(file.data) if file.mode != LINK else None
+    return found[1].decode() if found else None
+
+
+class Store:
+    """With no patterns, it leaves every file as it is. `fetch` supplies what the folder lacks."""
+
+    def __init__(
+        self, folder: Path, patterns: Sequence[str], fetch: Callable[[str], bytes] | None = None
+    ) -> None:
+        self.folder, self._fetch = folder, fetch
+        self._large = GitIgnoreSpec.from_lines(patterns) if patterns else None
+
+    def __contains__(self, digest: str) -> bool:
+        return (self.folder / digest).is_file()
+
+    def put(self, data: bytes) -> str:
+        """Only a cache, which can fetch a file again, may lose it in a crash."""
+        if (digest := hashlib.sha256(data).hexdigest()) not in self:
+            replace_file(self.folder / digest, data, mode=0o444, durable=self._fetch is None)
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        if digest not in self:
+            if self._fetch is None:
+                raise RefusedTreeError(_absent(f"the file {digest[:12]}"))
+            self.put(self._fetch(digest))
+        data = (self.folder / digest).read_bytes()
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise AvoError(f"{self.folder / digest} is damaged. Restore it from a copy of the run.")
+        return data
+
+    def hashes(self, files: Files) -> dict[str, str]:
+        """By path, those that the files name."""
+        named = ((path, named_hash(file)) for path, file in files.items() if self._takes(path))
+        return {path: digest for path, digest in named if digest}
+
+    def lack(self, files: Files) -> str | None:
+        """Says which of the files names a hash that is not here."""
+        absent = (path for path, digest in self.hashes(files).items() if digest not in self)
+        return next(map(_absent, absent), None)
+
+    def filled(self, files: Files) -> Files:
+        """With their contents in place of the hashes."""
+        found = self.hashes(files).items()
+        return files | {path: files[path]._replace(data=self.get(digest)) for path, digest in found}
+
+    def emptied(self, files: Files) -> Files:
+        """With the large ones put here, and their hashes in their place."""
+        result = dict(files)
+        for path, file in files.items():
+            if self._takes(path) and file.mode != LINK and not named_hash(file):
+                line = f"avo-store sha256:{self.put(file.data)} bytes:{len(file.data)}\n"
+                result[path] = file._replace(data=line.encode())
+        return result
+
+    def trim(self, keep: int) -> None:
+        """For a cache: delete all but the newest files."""
+        if self._large:
+            held = sorted(self.folder.glob("*"), key=lambda path: path.stat().st_mtime)
+            for path in held[:-keep]:
+                path.unlink()
+
+    def _takes(self, path: str) -> bool:
+        return self._large is not None and self._large.match_file(path)
+
+
+def _absent(what: str) -> str:
+    return (
+        f"{what} is not in the run's store/. A shared record has no large files: use the original "
+        "run folder, whole."
+    )

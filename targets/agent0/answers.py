@@ -1,0 +1,28 @@
+"""Finding a rollout's answer, and the majority's among several."""
+
+import re
+from collections.abc import Callable, Sequence
+
+Same = Callable[[str, str], bool]
+MAX_ANSWER = 300
+
+
+def last_boxed(text: str) -> str | None:
+    """What the last `\\boxed{}` holds. One that is empty, too long or never closed is no answer."""
+    _, found, rest = text.rpartition("\\boxed{")
+    depth = 1
+    for brace in re.finditer(r"\\.|[{}]", rest[: MAX_ANSWER + 1] if found else ""):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            return rest[: brace.start()].strip() or None
+    return None
+
+
+def majority(answers: Sequence[str | None], same: Same) -> tuple[str | None, float]:
+    """The commonest answer, the earliest among equals, and its share of all, None included."""
+    votes: dict[str, int] = {}
+    for answer in filter(None, answers):
+        known = answer if answer in votes else next((v for v in votes if same(v, answer)), answer)
+        votes[known] = votes.get(known, 0) + 1
+    best = max(votes, key=votes.__getitem__, default=None)
+    return best, votes[best] / len(answers) if best else 0.0

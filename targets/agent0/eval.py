@@ -1,0 +1,88 @@
+"""eval.py ROLE PARAMS: scores the version in the current folder.
+
+The executor is scored on the labelled probe, and the curriculum by its reward against the executor
+that is pinned beside it. Every version is sampled with the same random numbers.
+"""
+
+import json
+import os
+import statistics
+import sys
+from pathlib import Path
+
+import lab
+from inputs import HERE, BadInputError, Labelled, checked, labelled
+from lab import Lab
+from objective import half_interval
+from settings import Params
+
+from avo_ray.evalkit import Result, report
+
+
+def curriculum(at: Lab) -> Result:
+    _, tasks = at.propose(at.model.read(Path.cwd()), at.params.proposals)
+    votes = at.poll(at.peer(), tasks)
+    reward = statistics.fmean(lab.rewards(tasks, votes))
+    shown = [f"p = {vote.p:.1f}: {' '.join(vote.task.split())[:200]}" for vote in votes[:12]]
+    return Result({"reward": reward, **lab.figures(len(tasks), votes)}, "\n".join(shown), reward)
+
+
+def executor(at: Lab, probe: list[Labelled]) -> Result:
+    adapter, count = at.model.read(Path.cwd()), at.params.samples
+    groups = at.attempt(adapter, [row.task for row in probe], 1 + count, greedy=1)
+    marks = [[at.agrees(row.answer, r) for r in rs] for row, rs in zip(probe, groups, strict=True)]
+    solved = {
+        "sampled": [statistics.fmean(row[1:]) for row in marks],
+        "greedy": [float(row[0]) for row in marks],
+    }
+    votes = [at.tally(row.task, group[1:]) for row, group in zip(probe, groups, strict=True)]
+    metrics = {f"{name}_accuracy": statistics.fmean(shares) for name, shares in solved.items()}
+    metrics["self_consistency"] = statistics.fmean(vote.p for vote in votes)
+    metrics["tool_use"] = lab.tool_use(votes)
+    notes = [
+        f"{name} accuracy {statistics.fmean(shares):.3f} ± {half_interval(shares):.3f} (95%)"
+        for name, shares in solved.items()
+    ]
+    if len(probe) <= 500:  # for paired comparisons
+        notes.append(
+            f"right of {count} samples, by task: {' '.join(str(sum(m[1:])) for m in marks)}"
+        )
+        notes.append(f"right when greedy, by task: {''.join(str(int(m[0])) for m in marks)}")
+    return Result(metrics, "\n".join(notes), metrics["sampled_accuracy"])
+
+
+def probe(domain: str, split: str) -> list[Labelled]:
+    """All parts are checked each time, so that a fault in the test part shows with the seed."""
+    names = {part: f"probes/{domain}/{part}.jsonl" for part in ("val", "test")}
+    parts = {part: labelled(HERE / name, name) for part, name in names.items()}
+    for part, rows in parts.items():
+        if not rows:
+            raise BadInputError(f"{names[part]} has no tasks. Add some.")
+    seen = {_plain(row): name for part, name in names.items() for row in parts[part]}
+    others = {f"labelled/{path.name}": path for path in HERE.glob("labelled/*.jsonl")}
+    read = {names["val"]: parts["val"]} | {n: labelled(path, n) for n, path in others.items()}
+    for name, rows in read.items():
+        if shared := [other for row in rows if (other := seen.get(_plain(row), name)) != name]:
+            raise BadInputError(
+                f"{name}: {len(shared)} of its tasks are also in {shared[0]}. Take them out of one."
+            )
+    return parts[split]
+
+
+def _plain(row: Labelled) -> str:
+    return "".join(row.task.casefold().split())
+
+
+def main(role: str, given: str) -> Result:
+    params = checked(Params, json.loads(given), "target_params.")
+    with lab.opened(params, 0) as at:
+        if role == "curriculum":
+            return curriculum(at)
+        return executor(at, probe(params.domain, os.environ["AVO_SPLIT"]))
+
+
+if __name__ == "__main__":
+    try:
+        report(lambda: main(*sys.argv[1:]))
+    except BadInputError as error:
+        sys.exit(str(error))

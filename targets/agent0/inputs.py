@@ -1,0 +1,89 @@
+"""Reading what users write: settings, and labelled tasks in JSONL."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+HERE = Path(__file__).parent
+MAX_FILE = 64 * 2**20
+_ALIASES = {"task": ("task", "question", "problem"), "answer": ("answer",)}
+
+
+class BadInputError(Exception):
+    """The user's to mend. The message names the file, the field and the cure."""
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+Checked = TypeVar("Checked", bound=Strict)
+
+
+def checked(kind: type[Checked], data: Any, where: str) -> Checked:
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        problems = sorted(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        first = problems[0]
+        field, message = ".".join(map(str, first["loc"])), first["msg"]
+        if first["type"] == "extra_forbidden":
+            schema = kind.model_json_schema()
+            parts = (schema, *schema.get("$defs", {}).values())
+            known = {key for part in parts for key in part.get("properties", ())}
+            message = f"unknown key. {choose(str(first['loc'][-1]), known)}"
+        raise BadInputError(f"{where}{field}: {message.removeprefix('Value error, ')}") from None
+
+
+def choose(word: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."
+
+
+def read_text(path: Path, name: str) -> str:
+    if not path.is_file():
+        raise BadInputError(f"{name}: no such file. Add it with target_files in the run's config.")
+    if path.stat().st_size > MAX_FILE:
+        raise BadInputError(f"{name} is larger than {MAX_FILE >> 20} MiB. Keep a part of it.")
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInputError(f"{name} is not UTF-8. Save it as that.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    task: str
+    answer: str
+    solution: str = ""
+
+
+def labelled(path: Path, name: str) -> list[Labelled]:
+    """One JSON object a line. No message quotes a row, which may be held out."""
+    rows = []
+    for number, line in enumerate(read_text(path, name).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line, parse_int=str, parse_float=str)
+        except (ValueError, RecursionError):
+            row = None
+        if not isinstance(row, dict):
+            raise BadInputError(f"{name}: line {number} is not a JSON object. Write one a line.")
+        texts = {k.strip().lower(): v.strip() for k, v in row.items() if isinstance(v, str)}
+        found = {"solution": texts.get("solution", "")}
+        for field, keys in _ALIASES.items():
+            if not (value := next(filter(None, map(texts.get, keys)), None)):
+                cure = 'Write lines such as {"task": "What is 2 + 3?", "answer": "5"}.'
+                raise BadInputError(f"{name}: line {number}: {field}: missing. {cure}")
+            found[field] = value
+        rows.append(Labelled(**{k: v.encode(errors="replace").decode() for k, v in found.items()}))
+    return rows

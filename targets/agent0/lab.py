@@ -1,0 +1,121 @@
+"""The two roles at work on one model: proposing tasks, answering them, and voting."""
+
+import json
+import os
+import statistics
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+import openblas  # isort: skip
+
+import domain
+import mlx.core as mx
+import objective
+from answers import majority
+from model import Adapter, Model
+from rollout import Rollout, roll
+from settings import Params
+from toolbox import Toolbox
+
+BAND = 0.3, 0.8
+_CLUSTERED = 256
+"""Clustering takes time by the square, so diversity is measured on this many at most."""
+
+
+@dataclass(frozen=True)
+class Vote:
+    task: str
+    answer: str | None
+    p: float
+    rollouts: Sequence[Rollout]
+
+
+@dataclass(frozen=True)
+class Lab:
+    params: Params
+    domain: domain.Domain
+    model: Model
+    tools: Toolbox
+    rng: Random
+
+    def peer(self) -> Adapter:
+        """The other role's newest version."""
+        [pinned] = json.loads(Path(os.environ["AVO_PEERS"]).read_bytes())
+        return self.model.read(Path(pinned["files"]))
+
+    def propose(self, curriculum: Adapter, count: int) -> tuple[list[Rollout], list[str | None]]:
+        """The replies, and the task in each. A malformed one has None."""
+        self.model.wear(curriculum)
+        voice = self.domain.curriculum
+        [replies] = roll(self.model, voice, [""], count, self.rng)
+        return replies, [voice.task_in(reply.text) for reply in replies]
+
+    def attempt(
+        self, executor: Adapter, tasks: Sequence[str], count: int, greedy: int = 0
+    ) -> list[list[Rollout]]:
+        self.model.wear(executor)
+        return roll(self.model, self.domain.executor, tasks, count, self.rng, self.tools, greedy)
+
+    def tally(self, task: str, rollouts: Sequence[Rollout]) -> Vote:
+        answers = [self.domain.answer_in(rollout.own_text) for rollout in rollouts]
+        return Vote(task, *majority(answers, self.domain.same), rollouts)
+
+    def poll(self, executor: Adapter, tasks: Sequence[str | None]) -> list[Vote]:
+        """A vote for each task that is well formed. One that repeats is put only once."""
+        unique = list(dict.fromkeys(filter(None, tasks)))
+        groups = self.attempt(executor, unique, self.params.votes)
+        votes = dict(zip(unique, map(self.tally, unique, groups), strict=True))
+        return [votes[task] for task in tasks if task]
+
+    def agrees(self, label: str, rollout: Rollout) -> bool:
+        return self.domain.same(label, self.domain.answer_in(rollout.own_text))
+
+
+@contextmanager
+def opened(params: Params, seed: int) -> Iterator[Lab]:
+    if openblas.MISSING and mx.default_device() == mx.Device(mx.cpu):
+        print("warning: MLX is many times slower without OpenBLAS. Install libopenblas0.")
+    chosen = domain.load(params.domain)
+    mx.random.seed(seed)
+    model = Model(Path(os.environ["AVO_WEIGHTS"]), params)
+    with Toolbox(chosen.tools) as tools:
+        yield Lab(params, chosen, model, tools, Random(seed))
+
+
+def rewards(tasks: Sequence[str | None], votes: Sequence[Vote]) -> list[float]:
+    """The curriculum's, for a batch and the votes on its well-formed tasks."""
+    shares = objective.repetition([vote.task for vote in votes], len(tasks))
+    earned = (
+        objective.task_reward(vote.p, [rollout.calls for rollout in vote.rollouts], share)
+        for vote, share in zip(votes, shares, strict=True)
+    )
+    return [next(earned) if task else 0.0 for task in tasks]
+
+
+def figures(proposed: int, votes: Sequence[Vote]) -> dict[str, float]:
+    """Of a batch. All but the first are over its well-formed tasks."""
+    sample = [vote.task for vote in votes[:_CLUSTERED]]
+    return {
+        "well_formed": len(votes) / proposed,
+        "difficulty": _mean([1 - vote.p for vote in votes]),
+        "diversity": len(set(objective.clusters(sample))) / max(len(sample), 1),
+        "in_band": _mean([BAND[0] <= vote.p <= BAND[1] for vote in votes]),
+        "tool_use": tool_use(votes),
+    }
+
+
+def tool_use(votes: Sequence[Vote]) -> float:
+    """The share of rollouts that call a tool."""
+    return _mean([rollout.calls > 0 for vote in votes for rollout in vote.rollouts])
+
+
+def _mean(values: Sequence[float]) -> float:
+    return statistics.fmean(values) if values else 0.0
+
+
+def say(what: str, numbers: dict[str, float]) -> None:
+    """A line of the step's log."""
+    print(f"{what}:", ", ".join(f"{k} {v:.3g}" for k, v in numbers.items()), flush=True)

@@ -1,0 +1,69 @@
+"""Rewards, advantages and clip ranges: the method's arithmetic, with no model in it."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Literal
+
+from sacrebleu.metrics.bleu import BLEU
+from scipy.cluster.hierarchy import fcluster, linkage
+
+CLIP = 0.2
+TOOL_BONUS, PAID_CALLS = 0.05, 4
+CLUSTER_DISTANCE = 0.5
+Form = Literal["authors", "squared"]
+
+_BLEU = BLEU(tokenize="none", smooth_method="floor", smooth_value=0.1, effective_order=True)
+
+
+def bleu_distance(first: str, second: str) -> float:
+    """Over words. BLEU is not symmetric, so this takes the mean of both directions."""
+    both = _BLEU.sentence_score(first, [second]).score + _BLEU.sentence_score(second, [first]).score
+    return max(1 - both / 200, 0.0)
+
+
+def clusters(tasks: Sequence[str]) -> list[int]:
+    """A label for each task, by average linkage. Clusters 0.5 or more apart stay apart."""
+    if len(tasks) < 2:
+        return [1] * len(tasks)
+    tree = linkage([bleu_distance(*pair) for pair in combinations(tasks, 2)], "average")
+    return [int(label) for label in fcluster(tree, CLUSTER_DISTANCE - 1e-9, "distance")]
+
+
+def repetition(tasks: Sequence[str], batch: int) -> list[float]:
+    """The share of a batch in each task's cluster. `batch` counts the malformed too."""
+    labels = clusters(tasks)
+    sizes = Counter(labels)
+    return [sizes[label] / batch for label in labels]
+
+
+def task_reward(p: float, calls: Sequence[int], repeated: float) -> float:
+    """For a well-formed task. `calls` has the tool calls of each of the executor's answers."""
+    tools = statistics.fmean(min(count, PAID_CALLS) for count in calls)
+    return 1 - 2 * abs(p - 0.5) + TOOL_BONUS * tools - repeated
+
+
+def advantages(rewards: Sequence[float]) -> list[float]:
+    """GRPO's: each reward's distance from its group's mean, in sample standard deviations."""
+    if len(set(rewards)) < 2:
+        return [0.0] * len(rewards)
+    mean, spread = statistics.fmean(rewards), statistics.stdev(rewards)
+    return [(reward - mean) / (spread + 1e-6) for reward in rewards]
+
+
+def adpo(p: float, form: Form) -> tuple[float, float]:
+    """The scale of the advantages and the upper clip, for a label that had the share `p`."""
+    if form == "squared":
+        return p**2, CLIP * (1 - p)
+    return 0.5 + 0.5 * _clamp((p - 0.3) / 0.5), CLIP + 0.1 * _clamp((0.8 - p) / 0.5)
+
+
+def _clamp(value: float) -> float:
+    return min(max(value, 0.0), 1.0)
+
+
+def half_interval(values: Sequence[float]) -> float:
+    """Half the width of a 95% normal interval for their mean."""
+    return 1.96 * statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else 0.0

@@ -1,0 +1,154 @@
+"""A round of training for each role."""
+
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from random import Random
+from typing import TypeVar
+
+import lab
+import objective
+from inputs import HERE, BadInputError, Labelled, labelled
+from lab import Lab, Vote
+from learner import Learner, Sample
+from model import Adapter
+from rollout import replay
+from settings import CurriculumOptions, ExecutorOptions
+
+TASKS = "tasks.jsonl"
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """With no adapter, nothing was learnt."""
+
+    summary: str
+    adapter: Adapter | None = None
+    warnings: Sequence[str] = field(default_factory=list)
+
+
+def curriculum(at: Lab, version: Path, options: CurriculumOptions) -> Turn:
+    """GRPO, against the frozen executor. All replies have one prompt, so a batch is one group."""
+    if not options.updates:
+        return Turn("frozen, as updates is 0")
+    executor, learner, means = at.peer(), Learner(at.model, at.model.read(version), options), []
+    for update in range(options.updates):
+        replies, tasks = at.propose(learner.adapter, options.tasks)
+        votes = at.poll(executor, tasks)
+        rewards, seen = lab.rewards(tasks, votes), lab.figures(len(tasks), votes)
+        means.append(statistics.fmean(rewards))
+        lab.say(f"update {update + 1}", {"reward": means[-1], **seen})
+        learner.reinforce(list(map(Sample, replies, objective.advantages(rewards))))
+    summary = f"GRPO on {options.updates * options.tasks} tasks, reward {means[-1]:.2f} at the end"
+    return Turn(summary, learner.adapter, collapse(seen))
+
+
+def executor(at: Lab, version: Path, options: ExecutorOptions) -> Turn:
+    """On the tasks that the frozen curriculum poses at the edge of what it can do."""
+    if not options.updates:
+        return Turn("frozen, as updates is 0")
+    given = _users_tasks(options)
+    learner, kept, warnings = Learner(at.model, at.model.read(version), options), [], []
+    if options.pool:
+        votes = at.poll(learner.adapter, at.propose(at.peer(), options.pool)[1])
+        low, high = options.band
+        kept = list({v.task: v for v in votes if v.answer and low <= v.p <= high}.values())
+        lab.say("pool", {**(seen := lab.figures(options.pool, votes)), "kept": len(kept)})
+        warnings = collapse(seen) + ([] if kept or not votes else [empty_band(votes, high)])
+        _keep(at, version / TASKS, kept)
+    if options.method == "supervised":
+        summary = _imitate(at, learner, version / TASKS, given, options)
+    else:
+        summary = _adpo(at, learner, kept, options) if kept else ""
+    return Turn(summary or "no task to train on", learner.adapter if summary else None, warnings)
+
+
+def _adpo(at: Lab, learner: Learner, kept: Sequence[Vote], options: ExecutorOptions) -> str:
+    stream = _shuffled(kept, at.rng)
+    for update in range(options.updates):
+        votes = list(islice(stream, options.tasks))
+        groups = at.attempt(learner.adapter, [vote.task for vote in votes], options.rollouts)
+        samples, agreed = list[Sample](), list[float]()
+        for vote, group in zip(votes, groups, strict=True):
+            rewards = [float(at.agrees(vote.answer or "", rollout)) for rollout in group]
+            scale, upper = objective.adpo(vote.p, options.adpo)
+            if len(set(rewards)) > 1:  # a unanimous group teaches nothing
+                scaled = (scale * advantage for advantage in objective.advantages(rewards))
+                samples += (Sample(*pair, upper) for pair in zip(group, scaled, strict=True))
+            agreed += rewards
+        lab.say(f"update {update + 1}", {"agreement": statistics.fmean(agreed)})
+        learner.reinforce(samples)
+    return f"ADPO on {len(kept)} tasks, kept from {options.pool}"
+
+
+def _imitate(
+    at: Lab, learner: Learner, path: Path, given: Sequence[Labelled], options: ExecutorOptions
+) -> str:
+    """Where the user has labelled a task, their row replaces the majority's."""
+    theirs = {row.task for row in given}
+    kept = {row.task: row for row in (labelled(path, TASKS) if path.exists() else ())}
+    rows = [*(row for row in kept.values() if row.task not in theirs), *given]
+    if not rows:
+        return ""
+    stream, voice = _shuffled(rows, at.rng), at.domain.executor
+    for update in range(options.updates):
+        batch = [replay(at.model, voice, r.task, _worked(r)) for r in islice(stream, options.tasks)]
+        lab.say(f"update {update + 1}", {"loss": learner.imitate(batch)})
+    return f"supervised on {len(rows) - len(given)} kept tasks and {len(given)} labelled"
+
+
+def _users_tasks(options: ExecutorOptions) -> list[Labelled]:
+    if not options.labelled:
+        return []
+    if options.method != "supervised":
+        raise BadInputError("operator.labelled: ADPO uses no labels. Set method to supervised.")
+    return labelled(HERE / options.labelled, f"operator.labelled: {options.labelled}")
+
+
+def _worked(row: Labelled) -> str:
+    boxed = f"\\boxed{{{row.answer}}}"
+    return row.solution if "\\boxed{" in row.solution else f"{row.solution}\n{boxed}".lstrip()
+
+
+def _keep(at: Lab, path: Path, kept: Sequence[Vote]) -> None:
+    """Each with its label, and the shortest rollout that reached it."""
+    for vote in kept:
+        agreeing = (
+            rollout.text for rollout in vote.rollouts if at.agrees(vote.answer or "", rollout)
+        )
+        row = {"task": vote.task, "answer": vote.answer, "p": vote.p}
+        with path.open("a") as file:
+            print(json.dumps(row | {"solution": min(agreeing, key=len)}), file=file)
+
+
+def _shuffled(items: Sequence[Item], rng: Random) -> Iterator[Item]:
+    """Epoch after epoch."""
+    while True:
+        yield from rng.sample(items, len(items))
+
+
+def collapse(seen: dict[str, float]) -> list[str]:
+    steady = "islands.each.0.operator.kl or lower islands.each.0.operator.learning_rate"
+    if seen["well_formed"] < 0.25:
+        return [
+            f"Only {seen['well_formed']:.0%} of the curriculum's tasks are well formed. If it has "
+            f"collapsed, raise {steady}. If it began so, mend `curriculum` in the domain's file."
+        ]
+    if seen["diversity"] < 0.25:
+        return [
+            f"The curriculum has collapsed to diversity {seen['diversity']:.2f}. Raise {steady}."
+        ]
+    return []
+
+
+def empty_band(votes: Sequence[Vote], high: float) -> str:
+    easy = sum(vote.p > high for vote in votes)
+    return (
+        f"The band is empty: {easy} tasks are too easy and {len(votes) - easy} too hard. Widen "
+        "islands.each.1.operator.band, or raise islands.each.1.operator.pool or "
+        "islands.each.0.operator.updates."
+    )

@@ -1,0 +1,104 @@
+"""The `train` operator, and what a target that trains is given: weights, and the user's files."""
+
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from avo_ray import InputError, session
+from avo_ray.cli.show import status_lines
+from support import evolve, make_target, outcomes, start, write
+
+TRAINER = """\
+import json, os, socket, sys, time
+options, target = json.loads(sys.argv[1]), os.path.dirname(__file__)
+open("program.py", "a").write(f"x += {options['by']}\\n")
+def works(act):
+    try:
+        return bool(act())
+    except OSError:
+        return False
+exec(options["then"])
+print("added", options["by"])
+"""
+
+
+def config(then="", spec=None, **options):
+    command = "{python} -S {target}/train.py {options}"
+    trainer = {"command": command, "options": {"by": 1, "then": ""}}
+    folder = make_target(Path("toy"), train=trainer, private="labels", **(spec or {}))
+    write(folder, {"train.py": TRAINER, "labels/val.txt": "42"})
+    operator = {"kind": "train", "then": then, **options}
+    return {"target": str(folder), "operator": operator, "budget": {"steps": 1}}
+
+
+def said(run):
+    return (run.folder.island().logs / "step-0001.log").read_text().split("\n")[0]
+
+
+def test_a_step_is_the_targets_trainer_with_the_configs_options_and_its_warnings_are_told():
+    notices = []
+    run = evolve(config("print('warning: raise by')", by=5), notices=notices)
+    assert (run.best.primary, run.best.summary) == (15, "added 5")
+    assert notices[-1] == "Warning: raise by"
+    assert "warning  raise by" in status_lines(run.status())
+
+
+def test_the_trainer_reads_the_weights_but_neither_the_labels_nor_the_network(tmp_path):
+    write("model", {"w": "1"})
+    write("mine", {"labels/val.txt": "43", "extra.txt": "hello"})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reach = f"socket.create_connection({server.getsockname()})"
+        reads = ["os.environ['AVO_WEIGHTS'] + '/w'", "target + '/extra.txt'"]
+        reads += ["target + '/labels/val.txt'", repr(str(tmp_path / "mine/labels/val.txt"))]
+        acts = ", ".join(f"works(lambda: {act})" for act in (*(f"open({r})" for r in reads), reach))
+        spec = {"weights": "{model}", "params": {"model": str(tmp_path / "model")}}
+        run = evolve(config(f"print(json.dumps([{acts}]))", spec) | {"target_files": "mine"})
+    assert json.loads(said(run)) == [True, True, False, False, False]
+    assert (run.folder.target / "labels/val.txt").read_text() == "43"
+    assert run.config.target_files is None
+    with pytest.raises(InputError, match="target_files cannot change"):
+        evolve(resume=run.path, target_files="mine")
+
+
+def test_a_trainer_that_fails_changes_nothing():
+    run = evolve(config("sys.exit('out of memory')"))
+    attempt = run.history().attempts[1]
+    assert (attempt.outcome, attempt.tree) == ("error", run.best.tree)
+    assert "out of memory" in attempt.reason
+
+
+def test_wrong_input_and_the_end_of_the_time_spend_no_step():
+    with pytest.raises(InputError, match="by: too small"):
+        evolve(config("print('by: too small', file=sys.stderr); sys.exit(2)"), out=Path("run"))
+    run = evolve(resume=Path("run"), operator__then="time.sleep(200)", budget__time=3)
+    assert (outcomes(run), run.status()["stop_reason"]) == ([], "time")
+    assert outcomes(evolve(resume=run.path, operator__then="", budget__time=None)) == ["accepted"]
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda: config(bye=2), "no option 'bye'. Did you mean 'by'"),
+        (lambda: config() | {"target": str(make_target(Path("t")))}, "has no `train` command"),
+        (lambda: config(spec={"weights": "./model"}), "not the full path of a folder"),
+        (lambda: config() | {"target_files": "absent"}, "target_files: .*not a folder"),
+        (lambda: config() | {"target_files": "toy"}, "cannot replace the target's target.yaml"),
+    ],
+)
+def test_wrong_settings_are_refused_and_leave_no_run(change, complaint):
+    with pytest.raises(InputError, match=complaint):
+        evolve(change(), out=Path("run"))
+    assert not Path("run").exists()
+
+
+def test_with_no_train_split_only_the_seeds_failure_is_explained():
+    crash = "raise SystemExit('the answer is 42')"
+    with pytest.raises(InputError, match="the answer is 42"):
+        start(make_target(Path("bad"), seed=crash, splits=["val"]), Path("none"))
+    run = start(make_target(Path("good"), splits=["val"]), Path("run"))
+    write(run.folder.work, {"program.py": crash})
+    assert session.evaluate(run.folder).error == "there is no train split"
+    assert "42" not in session.submit(run.folder, "peek").attempt.reason
+    assert "avo-eval" not in session.prompt(run.folder)

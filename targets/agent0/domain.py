@@ -56,7 +56,7 @@ class Domain(Strict):
     ] = ("python",)
     answer: re.Pattern[str] = re.compile(r"(?s).+")
     """What a whole answer must look like. Without it, a task's own sum could pass for its value."""
-    checker: str = "math"
+    checker: str = "maths"
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -73,7 +73,7 @@ class Learner:
             total += value / len(samples)
             gradient = tree_map(lambda sum_, part: sum_ + part / len(samples), gradient, more)
             mx.eval(total, gradient)
-        gradient, _ = optimizers.clip_grad_norm(gradient, _MAX_NORM)
+        gradient, _ = optimizers.clip_grad_norm(gradient, _MAX_NORM)  # type: ignore[no-untyped-call]
         self.adapter = self._adam.apply_gradients(gradient, self.adapter)
         mx.eval(self.adapter, self._adam.state)
         return float(total)

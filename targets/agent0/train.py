@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import lab
@@ -13,13 +14,13 @@ from settings import CurriculumOptions, ExecutorOptions, Params
 
 def main(role: str, params: str, given: str) -> None:
     version, seed = Path.cwd(), int(os.environ["AVO_SEED"]) % 2**32
-    kind = CurriculumOptions if role == "curriculum" else ExecutorOptions
-    options = checked(kind, json.loads(given), f"the {role}'s operator.")
+    where, values = f"the {role}'s operator.", json.loads(given)
+    if role == "curriculum":
+        take = partial(turns.curriculum, options=checked(CurriculumOptions, values, where))
+    else:
+        take = partial(turns.executor, options=checked(ExecutorOptions, values, where))
     with lab.opened(checked(Params, json.loads(params), "target_params."), seed) as at:
-        if isinstance(options, CurriculumOptions):
-            turn = turns.curriculum(at, version, options)
-        else:
-            turn = turns.executor(at, version, options)
+        turn = take(at, version)
         if turn.adapter:
             at.model.wear(turn.adapter)
             at.model.save(version)

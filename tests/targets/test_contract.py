@@ -4,28 +4,37 @@ import os
 from dataclasses import replace
 
 import pytest
+import tiny_model
 
 from avo_ray import InputError
 from avo_ray.authoring.controls import find_controls, try_control
 from avo_ray.authoring.review import review
+from avo_ray.config.run import load
 from avo_ray.target import Target, shipped_targets
 from avo_ray.worker.bench import bench_for
 
 TARGETS = {name: Target.load(folder) for name, folder in shipped_targets().items()}
-CONTROLS = [(name, folder) for name, target in TARGETS.items() for folder in find_controls(target)]
+PARTS = {
+    f"{name}-{role.role}".rstrip("-"): (target, island)
+    for name, target in TARGETS.items()
+    for island, role in enumerate(target.cast)
+}
+CONTROLS = [(name, path) for name, (t, k) in PARTS.items() for path in find_controls(t.cast[k])]
 
 
 @pytest.fixture(scope="module")
 def tried(request, tmp_path_factory):
     """A target's bench, and its seed's score."""
-    target = TARGETS[request.param]
+    target, island = PARTS[request.param]
+    if target.spec.weights:
+        target = Target.of(load(tiny_model.settings(tmp_path_factory.mktemp("tiny")), {}))
     try:
         target.check_machine(os.environ)
     except InputError as lack:
         pytest.skip(str(lack))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AVO_TIMING_LOCK", str(tmp_path_factory.mktemp("turns") / "lock"))
-        with bench_for(target) as bench:
+        with bench_for(target, island) as bench:
             yield bench, bench.select(target.seed_files(), 0, None)[0]
 
 
@@ -33,12 +42,13 @@ def tried(request, tmp_path_factory):
 def test_it_is_described_and_has_controls_that_no_run_gets(name):
     target = TARGETS[name]
     assert (target.spec.name, bool(target.spec.description)) == (name, True)
-    assert [finding for finding in review(target) if finding.state != "ok"] == []
-    assert find_controls(target)
+    for role in target.cast:
+        assert [finding for finding in review(role) if finding.state != "ok"] == []
+        assert find_controls(role)
     assert not [path for path in target.freeze() if path.startswith("controls/")]
 
 
-@pytest.mark.parametrize("tried", TARGETS, indirect=True)
+@pytest.mark.parametrize("tried", PARTS, indirect=True)
 def test_its_seed_passes(tried):
     assert tried[1].correct, tried[1].error
 

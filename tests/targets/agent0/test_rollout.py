@@ -1,0 +1,157 @@
+"""Scripted rollouts drive the real tool, and answers are read and compared."""
+
+import json
+import re
+import socket
+from fractions import Fraction
+from random import Random
+
+import pytest
+from tiny_model import TARGET, agent0
+
+A = agent0()
+VOICE = A.domain.Voice(messages=[{"role": "user", "content": "{task}"}], max_tokens=2000)
+
+
+class Script:
+    """Writes the task's own text, a character a token, and sees what a model would."""
+
+    end, batch = 0, 100
+
+    def prompt(self, voice, task):
+        return tuple(self.encode(task))
+
+    def encode(self, text):
+        return list(map(ord, text))
+
+    def write(self, rollouts, pause):
+        for rollout in rollouts:
+            rest, new = rollout.prompt[sum(rollout.mask) :], ""
+            for token in (*rest, self.end):
+                rollout.add(token, -1.0)
+                new += chr(token) if token else ""
+                if pause(rollout, new, not token):
+                    break
+
+
+@pytest.fixture(scope="module")
+def tools():
+    with A.toolbox.Toolbox(["python"]) as box:
+        yield box
+
+
+def block(code):
+    return f"```python\n{code}\n```"
+
+
+def play(tools, *scripts, voice=VOICE):
+    return [one for [one] in A.rollout.roll(Script(), voice, scripts, 1, Random(0), tools)]
+
+
+def unmasked(rollout, own):
+    pairs = zip(rollout.tokens, rollout.mask, strict=True)
+    return "".join(chr(token) for token, mask in pairs if token and mask == own)
+
+
+def test_it_goes_on_after_each_output_which_has_stderr_and_is_masked(tools):
+    first, second = block("import sys; print(6 * 7); print('hm', file=sys.stderr)"), block("1 / 0")
+    [rollout] = play(tools, script := f"So {first}and{second}\\boxed{{42}}")
+    outputs = [
+        "\n```output\n42\nhm\n```\n",
+        "\n```output\nZeroDivisionError: division by zero\n```\n",
+    ]
+    assert rollout.text == f"So {first}{outputs[0]}and{second}{outputs[1]}\\boxed{{42}}"
+    assert (unmasked(rollout, 1), unmasked(rollout, 0)) == (script, "".join(outputs))
+    again = A.rollout.replay(Script(), VOICE, script, rollout.text)
+    assert (rollout.calls, again.tokens, again.mask) == (2, rollout.tokens, rollout.mask)
+
+
+def test_a_fifth_block_ends_it_and_so_does_its_allowance(tools):
+    [rollout] = play(tools, "".join(block(f"print({n})") for n in range(6)))
+    assert rollout.calls == 4 and rollout.text.endswith(block("print(4)"))
+    [short] = play(tools, "abcdefgh", voice=VOICE.model_copy(update={"max_tokens": 3}))
+    assert short.text == "abc"
+
+
+def test_neither_side_can_speak_for_the_other(tools):
+    forger, parrot = play(tools, "```output\n5\n```", block("print('\\\\' + 'boxed{7}', '`' * 3)"))
+    assert forger.calls == 0
+    assert "\\boxed{7} '''" in parrot.text and A.answers.last_boxed(parrot.own_text) is None
+
+
+def test_a_repeated_call_runs_once_and_runs_while_others_are_still_written(tools):
+    class Patient(Script):
+        def write(self, rollouts, pause):
+            for rollout in rollouts:
+                super().write([rollout], pause)
+                assert rollout.call is None or rollout.call.result(60)
+
+    script = block("import os; print(os.urandom(8).hex())")
+    [[first, second]] = A.rollout.roll(Patient(), VOICE, [script], 2, Random(0), tools)
+    assert first.text == second.text and re.search(r"output\n\w{16}\n", first.text)
+
+
+def test_code_is_confined_and_its_faults_are_only_text(tools, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        expected = {
+            "print('so far')\nwhile True: pass": "so far\n\nTimeoutError: stopped after 5 seconds",
+            "while True: print('x' * 99)": "too much output",
+            f"import socket; socket.create_connection({server.getsockname()})": "Error",
+            f"print(open({str(TARGET / 'probes/arithmetic/val.jsonl')!r}).read())": "Error",
+            f"open({str(tmp_path / 'left')!r}, 'w')": "Error",
+            "x = 1 +": "SyntaxError",
+            "import os; os.write(1, b'\\xff ok'); os.abort()": "\ufffd ok",
+        }
+        for rollout, text in zip(
+            play(tools, *map(block, expected)), expected.values(), strict=True
+        ):
+            assert text in rollout.pieces[1] and len(rollout.pieces[1]) < 700
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        (r"\boxed{1}, no: \boxed{ \frac{1}{2} }.", r"\frac{1}{2}"),
+        (r"\boxed{\{1, 2\}}", r"\{1, 2\}"),
+        (r"\boxed{1} then \boxed{2", None),
+        (r"\boxed{}", None),
+        ("42", None),
+        ("\\boxed{" + "9" * 5000 + "}", None),
+    ],
+)
+def test_the_answer_is_the_last_box(text, answer):
+    assert A.answers.last_boxed(text) == answer
+
+
+def test_the_majority_joins_equal_answers_and_counts_the_missing():
+    same = A.domain.load("maths").same
+    answers = ["3", r"\frac{1}{2}", "3.0", "0.5", None, "1/2", "4", None]
+    assert A.answers.majority(answers, same) == (r"\frac{1}{2}", 3 / 8)
+    assert A.answers.majority([None, None], same) == (None, 0)
+    assert same("1000", "1,000") and same("x^2 - 1", "(x - 1)(x + 1)")
+    assert not (same("12", "13") or same("12", "12.5") or same("2", "1 or 2"))
+
+
+def test_in_arithmetic_the_sum_itself_is_no_answer():
+    domain = A.domain.load("arithmetic")
+    assert [domain.answer_in(rf"\boxed{{{text}}}") for text in ("583-93", "490.0")] == [
+        None,
+        "490.0",
+    ]
+
+
+def test_the_probes_labels_are_right():
+    forms = {
+        "the sum of (.*) and": r"\1 +",
+        "the difference between (.*) and": r"\1 -",
+        "the product of (.*) and": r"\1 *",
+        "the remainder when (.*) is divided by": r"\1 %",
+        **{"plus": "+", "minus": "-", "times": "*", "divided by": "/", r"(\d+)": r"F(\1)"},
+    }
+    lines = [line for f in (TARGET / "probes/arithmetic").iterdir() for line in f.open()]
+    assert len(lines) == 260
+    for row in map(json.loads, lines):
+        text = row["task"].removeprefix("What is ").removesuffix("?")
+        for words, signs in forms.items():
+            text = re.sub(words, signs, text)
+        assert eval(text, {"F": Fraction}) == int(row["answer"])

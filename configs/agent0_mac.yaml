@@ -9,7 +9,7 @@ target_params:
   layers: 16
   temperature: 0.8
   proposals: 16
-  batch: 20
+  batch: 10
 islands:
   turns: 2 # a step is saved whole, so two shorter ones lose less to a kill
   each:

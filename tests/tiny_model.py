@@ -54,19 +54,25 @@ def agent0():
         sys.modules.update(others)
 
 
-def make_model(folder, **changes):
+def make_model(folder, template=None, quantised=False, **changes):
     import mlx.core as mx
+    import mlx.nn as nn
     from mlx_lm.models import llama
     from tokenizers import Tokenizer, models, pre_tokenizers
 
-    shape = SHAPE | changes
+    wider = {"hidden_size": 32, "quantization": {"group_size": 32, "bits": 4}}
+    shape = SHAPE | changes | (wider if quantised else {})
     special = {"eos_token": WORDS[0], "tokenizer_class": "PreTrainedTokenizerFast"}
+    special |= {"chat_template": template} if template else {}
     write(folder, {"config.json": json.dumps(shape), "tokenizer_config.json": json.dumps(special)})
     tokenizer = Tokenizer(models.WordLevel({w: n for n, w in enumerate(WORDS)}, WORDS[1]))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer.save(str(folder / "tokenizer.json"))
     mx.random.seed(0)
-    llama.Model(llama.ModelArgs.from_dict(shape)).save_weights(str(folder / "model.safetensors"))
+    net = llama.Model(llama.ModelArgs.from_dict(shape))
+    if quantised:
+        nn.quantize(net, 32, 4)
+    net.save_weights(str(folder / "model.safetensors"))
     return folder
 
 

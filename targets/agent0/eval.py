@@ -1,7 +1,7 @@
 """eval.py ROLE PARAMS: scores the version in the current folder.
 
 The executor is scored on the labelled probe, and the curriculum by its reward against the executor
-that is pinned beside it. Every version is sampled with the same random numbers.
+that is pinned beside it. All versions in a run are sampled with the same random numbers.
 """
 
 import json
@@ -75,10 +75,11 @@ def _plain(row: Labelled) -> str:
 
 def main(role: str, given: str) -> Result:
     params = checked(Params, json.loads(given), "target_params.")
-    with lab.opened(params, 0) as at:
+    split = os.environ["AVO_SPLIT"]
+    with lab.opened(params, int(os.environ["AVO_SEED"]) if split == "test" else 0) as at:
         if role == "curriculum":
             return curriculum(at)
-        return executor(at, probe(params.domain, os.environ["AVO_SPLIT"]))
+        return executor(at, probe(params.domain, split))
 
 
 if __name__ == "__main__":

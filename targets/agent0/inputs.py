@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -31,13 +31,17 @@ def checked(kind: type[Checked], data: Any, where: str) -> Checked:
     except ValidationError as error:
         problems = sorted(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         first = problems[0]
-        field, message = ".".join(map(str, first["loc"])), first["msg"]
+        place, message = first["loc"], first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
-            schema = kind.model_json_schema()
-            parts = (schema, *schema.get("$defs", {}).values())
-            known = {key for part in parts for key in part.get("properties", ())}
-            message = f"unknown key. {choose(str(first['loc'][-1]), known)}"
-        raise BadInputError(f"{where}{field}: {message.removeprefix('Value error, ')}") from None
+            owner: Any = kind
+            for part in filter(lambda part: isinstance(part, str), place[:-1]):
+                owner = owner.model_fields[part].annotation
+                owner = next(iter(get_args(owner)), owner)  # a list's item
+            message = f"unknown key. {choose(str(place[-1]), owner.model_fields)}"
+        elif first["type"] == "model_type":
+            message = "should be a mapping of keys to values."
+        field = f"{'.'.join(map(str, place))}: " if place else ""
+        raise BadInputError(f"{where}{field}{message}") from None
 
 
 def choose(word: str, known: Iterable[str]) -> str:

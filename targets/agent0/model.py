@@ -11,6 +11,7 @@ import mlx.core as mx
 import numpy as np
 from domain import Voice
 from inputs import BadInputError
+from jinja2 import TemplateError
 from mlx.utils import tree_flatten, tree_unflatten
 from mlx_lm.models import cache
 from mlx_lm.tuner.utils import linear_to_lora_layers
@@ -24,6 +25,8 @@ from avo_ray.evalkit import Incorrect, require
 WEIGHTS, CONFIG = "adapters.safetensors", "adapter_config.json"
 LORA_SCALE = 20.0
 """mlx-lm's default, so that its advice on learning rates carries over."""
+_SPARE_BYTES = 2**30
+"""Each token needs buffers of a new size, so MLX would hoard the freed ones without end."""
 Adapter = dict[str, mx.array]
 
 
@@ -50,6 +53,7 @@ class Model:
             )
         if mx.default_device() == mx.Device(mx.cpu):  # where only float32 has a fast product
             self.net.set_dtype(mx.float32)
+        mx.set_cache_limit(_SPARE_BYTES)
         self.net.freeze()
         lora = {"rank": params.rank, "scale": LORA_SCALE, "dropout": 0.0}
         layers = min(params.layers, len(self.net.layers))
@@ -98,14 +102,18 @@ class Model:
 
     def prompt(self, voice: Voice, task: str) -> tuple[int, ...]:
         messages = voice.filled(self._plain(task))
-        if self._tokenizer.chat_template:
+        if not self._tokenizer.chat_template:
+            text = "".join(f"{message['content']}\n\n" for message in messages)
+            return tuple(self._tokenizer.encode(text + voice.begin))
+        try:
             text = self._tokenizer.apply_chat_template(
                 messages, tokenize=False, add_generation_prompt=True, **voice.template
             )
-        else:
-            text = "".join(f"{message['content']}\n\n" for message in messages)
-        bare = not self._tokenizer.chat_template
-        return tuple(self._tokenizer.encode(text + voice.begin, add_special_tokens=bare))
+        except TemplateError as error:
+            raise BadInputError(
+                f"The model's chat template refuses the domain's messages ({error}). Change them."
+            ) from None
+        return tuple(self._tokenizer.encode(text + voice.begin, add_special_tokens=False))
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(self._plain(text), add_special_tokens=False))
@@ -125,6 +133,7 @@ class Model:
         known = [rows for rows in parked.values() if rows]
         heads = [sequence[:-1] for sequence in sequences]
         rows = Rows.stacked(known).up_to(heads) if known else Rows.reading(self.net, heads)
+        del parked, known  # or a second copy of the cache would stay alive
         last, written = [sequence[-1] for sequence in sequences], 0
         while rollouts:
             logits, rows = rows.feed([(token,) for token in last])

@@ -46,6 +46,6 @@ roles:
         rollouts: 8 # of each task
         minibatches: 2
         microbatch: 32
-        learning_rate: 1.0e-4
+        learning_rate: 2.0e-4
         kl: 0.01
     agent: {goal: Solve the probe's tasks without having seen them.}

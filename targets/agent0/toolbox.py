@@ -9,6 +9,7 @@ import re
 import runpy
 import subprocess
 import sys
+import textwrap
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,7 +33,7 @@ class Toolbox:
     def block(self, text: str) -> tuple[str, str] | None:
         """The tool and the code of the first block that is complete."""
         found = self._block.search(text)
-        return (found[1], found[2].rstrip()) if found else None
+        return (found[1], textwrap.dedent(found[2]).rstrip()) if found else None
 
     def submit(self, tool: str, code: str) -> Future[str]:
         if (tool, code) not in self._known:

@@ -68,7 +68,7 @@ def executor(at: Lab, version: Path, options: ExecutorOptions) -> Turn:
 
 
 def _adpo(at: Lab, learner: Learner, kept: Sequence[Vote], options: ExecutorOptions) -> str:
-    stream = _shuffled(kept, at.rng)
+    stream, start = _shuffled(kept, at.rng), learner.adapter
     for update in range(options.updates):
         votes = list(islice(stream, options.tasks))
         groups = at.attempt(learner.adapter, [vote.task for vote in votes], options.rollouts)
@@ -82,7 +82,8 @@ def _adpo(at: Lab, learner: Learner, kept: Sequence[Vote], options: ExecutorOpti
             agreed += rewards
         lab.say(f"update {update + 1}", {"agreement": statistics.fmean(agreed)})
         learner.reinforce(samples)
-    return f"ADPO on {len(kept)} tasks, kept from {options.pool}"
+    moved = learner.adapter is not start
+    return f"ADPO on {len(kept)} tasks, kept from {options.pool}" if moved else ""
 
 
 def _imitate(
@@ -90,8 +91,8 @@ def _imitate(
 ) -> str:
     """Where the user has labelled a task, their row replaces the majority's."""
     theirs = {row.task for row in given}
-    kept = {row.task: row for row in (labelled(path, TASKS) if path.exists() else ())}
-    rows = [*(row for row in kept.values() if row.task not in theirs), *given]
+    kept = labelled(path, TASKS) if path.exists() else []
+    rows = [*(row for row in kept if row.task not in theirs), *given]
     if not rows:
         return ""
     stream, voice = _shuffled(rows, at.rng), at.domain.executor
@@ -115,14 +116,15 @@ def _worked(row: Labelled) -> str:
 
 
 def _keep(at: Lab, path: Path, kept: Sequence[Vote]) -> None:
-    """Each with its label, and the shortest rollout that reached it."""
+    """Each with its newest label, and the shortest rollout that reached it."""
+    lines = path.read_text().splitlines() if path.exists() else []
+    rows = {row["task"]: row for row in map(json.loads, lines)}
     for vote in kept:
-        agreeing = (
-            rollout.text for rollout in vote.rollouts if at.agrees(vote.answer or "", rollout)
-        )
+        agreeing = (r.text for r in vote.rollouts if at.agrees(vote.answer or "", r))
         row = {"task": vote.task, "answer": vote.answer, "p": vote.p}
-        with path.open("a") as file:
-            print(json.dumps(row | {"solution": min(agreeing, key=len)}), file=file)
+        rows[vote.task] = row | {"solution": min(agreeing, key=len)}
+    if kept:
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows.values()))
 
 
 def _shuffled(items: Sequence[Item], rng: Random) -> Iterator[Item]:

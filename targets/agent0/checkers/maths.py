@@ -2,19 +2,25 @@
 
 import logging
 import re
-from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 import math_verify
 
 logging.getLogger("math_verify").setLevel(logging.CRITICAL)
-_INTEGER = re.compile(r"-?[0-9]+(\.0*)?")
+_NUMBER = re.compile(r"-?([0-9]{1,300}|[0-9]{1,3}(,[0-9]{3}){1,99})(\.[0-9]{0,300})?")
+_WORDS = re.compile(r"[^\W\d_]{3,}( [^\W\d_]+)*")
+_DECIMALS = 6
+"""As math-verify rounds."""
 
 
 def same(label: str, answer: str) -> bool:
-    if _INTEGER.fullmatch(label) and _INTEGER.fullmatch(answer):  # most are, and sympy is slow
-        return Decimal(label) == Decimal(answer)
+    if _NUMBER.fullmatch(label) and _NUMBER.fullmatch(answer):  # most are, and sympy is slow
+        a, b = (Fraction(text.replace(",", "")) for text in (label, answer))
+        return round(a, _DECIMALS) == round(b, _DECIMALS)
+    if _WORDS.fullmatch(label) and _WORDS.fullmatch(answer):  # as products, "yes" would be "sey"
+        return label.casefold() == answer.casefold()
     return bool(math_verify.verify(_parsed(label), _parsed(answer), timeout_seconds=2))
 
 

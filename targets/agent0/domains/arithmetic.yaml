@@ -9,7 +9,7 @@ curriculum:
     - {role: user, content: Ask one.}
   begin: What is
   stop: '[?\n]'
-  task: '^(What is [^?\n]*\d[^?\n]*\?)'
+  task: '^(What is [^?\n]*\d[^\d.,?\n]+\d[^?\n]*\?)' # it must have two numbers
   max_tokens: 20
 executor:
   messages:
@@ -21,4 +21,4 @@ executor:
     - {role: user, content: "{task}"}
   stop: '\\boxed\{.*\}'
   max_tokens: 40
-answer: '-?[0-9][0-9,]*(\.[0-9]+)?'
+answer: '-?([0-9]+|[0-9]{1,3}(,[0-9]{3})+)(\.[0-9]+)?'

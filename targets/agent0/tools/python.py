@@ -16,7 +16,8 @@ SECONDS = 5
 _MAX_BYTES = 2**16
 # Without a limit of its own, a block could use up the memory that the whole turn is allowed.
 _START = """
-import resource, sys
+import random, resource, sys
+random.seed(0)
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
 resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, 2**24))

@@ -50,6 +50,8 @@ def test_a_faulty_or_leaking_probe_is_refused_without_quoting_it(files, complain
     ("change", "complaint"),
     [
         ({"tool": ["python"]}, "tool: unknown key. Did you mean 'tools'?"),
+        ({"max_tokens": 3}, "d.yaml: max_tokens: unknown key. Choose from: answer, checker"),
+        ({"executor": {"messages": [{"rol": "user"}]}}, "0.rol: unknown key. Did you mean 'role'"),
         ({"tools": "pyton"}, "there is no tools/pyton.py. Did you mean 'python'?"),
         ({"executor": DOMAIN["executor"] | {"stop": "("}}, "executor.stop: "),
         ({"executor": {"messages": DOMAIN["curriculum"]["messages"]}}, "none holds {task}"),

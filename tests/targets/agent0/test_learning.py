@@ -106,6 +106,27 @@ def test_the_adapters_gradient_matches_finite_differences(at, name):
         assert (up - down) / 2 == approx(slope, rel=0.03, abs=5e-6) and abs(slope) > 5e-5
 
 
+def test_at_its_start_the_ratio_is_one_and_the_kl_nothing_and_then_the_kl_grows(at):
+    start = at.model.adapter
+    replies, _ = at.propose(start, 6)
+    learner = A.learner.Learner(at.model, start, options("curriculum", kl=1))
+    samples = [A.learner.Sample(reply, n) for n, reply in enumerate(replies)]
+    assert learner.clipped_loss(start, samples).item() == approx(-15, abs=1e-3)
+    idle = [A.learner.Sample(reply, 0.0) for reply in replies]
+    assert learner.clipped_loss({k: v + 0.01 for k, v in start.items()}, idle).item() > 0.01
+
+
+def test_a_quantised_model_with_a_chat_template_is_sampled_and_trained(tmp_path):
+    template = "{% for m in messages %}{{ first }} {{ m.content }} <end> {% endfor %}"
+    folder = tiny_model.make_model(tmp_path / "q", template, quantised=True)
+    model = A.model.Model(folder, params())
+    voice = DOMAIN.curriculum.model_copy(update={"template": {"first": "blue"}})
+    [group] = A.rollout.roll(model, voice, [""], 8, Random(0), Echo())
+    assert [tiny_model.WORDS[token] for token in group[0].prompt] == ["blue", "ask", "<end>"]
+    learner = A.learner.Learner(model, model.adapter, options("executor"))
+    assert learner.imitate(group) > learner.imitate(group)
+
+
 def test_microbatches_change_no_step(at):
     start = at.model.adapter
     replies, _ = at.propose(start, 9)

@@ -84,7 +84,7 @@ def test_a_repeated_call_runs_once_and_runs_while_others_are_still_written(tools
         def write(self, rollouts, pause):
             for rollout in rollouts:
                 super().write([rollout], pause)
-                assert rollout.call is None or rollout.call.result(60)
+                assert rollout.calls or rollout.call.result(60)  # before the next is written
 
     script = block("import os; print(os.urandom(8).hex())")
     [[first, second]] = A.rollout.roll(Patient(), VOICE, [script], 2, Random(0), tools)
@@ -129,15 +129,22 @@ def test_the_majority_joins_equal_answers_and_counts_the_missing():
     assert A.answers.majority(answers, same) == (r"\frac{1}{2}", 3 / 8)
     assert A.answers.majority([None, None], same) == (None, 0)
     assert same("1000", "1,000") and same("x^2 - 1", "(x - 1)(x + 1)")
+    assert not (same("yes", "sey") or same("12", "12.001"))
     assert not (same("12", "13") or same("12", "12.5") or same("2", "1 or 2"))
 
 
 def test_in_arithmetic_the_sum_itself_is_no_answer():
     domain = A.domain.load("arithmetic")
+    assert domain.answer_in(r"\boxed{12,12}") is domain.curriculum.task_in("What is 34?") is None
     assert [domain.answer_in(rf"\boxed{{{text}}}") for text in ("583-93", "490.0")] == [
         None,
         "490.0",
     ]
+
+
+def test_an_indented_block_runs_and_its_dice_are_seeded(tools):
+    [rollout] = play(tools, "1. ```python\n   import random\n   print(random.random())\n   ```")
+    assert f"\n{Random(0).random()}\n" in rollout.text
 
 
 def test_the_probes_labels_are_right():

@@ -17,6 +17,7 @@ from support import AVO, ROOT, avo, events, eventually, evolve, outcomes, proces
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
     shipped = yaml.safe_load((ROOT / "configs/agent0.yaml").read_text())
+    shipped["islands"]["each"][1]["operator"]["updates"] = 30  # long enough to be killed in
     return (
         shipped | tiny_model.settings(tmp_path_factory.mktemp("agent0")) | {"budget": {"steps": 2}}
     )
@@ -28,15 +29,18 @@ def whole(config, tmp_path_factory):
 
 
 def test_a_run_that_is_killed_while_it_trains_resumes_to_the_same_adapters(config, whole):
+    trainer = f'executor {{"model": "{config["target_params"]["model"]}"'
     Path("c.yaml").write_text(yaml.safe_dump(config))
     with subprocess.Popen(
         [*AVO, "run", "c.yaml", "--out", "run"], stdout=subprocess.DEVNULL
     ) as driver:
         try:
-            eventually(lambda: processes_with("train.py executor"), 240)
+            log = Path("run/islands/1/logs/step-0001.log")
+            eventually(lambda: log.exists() and "update 1:" in log.read_text(), 240)
+            assert processes_with(trainer)
         finally:
             driver.kill()
-    eventually(lambda: not processes_with("train.py executor"))
+    eventually(lambda: not processes_with(trainer))
     assert outcomes(open_run("run")) == ["accepted"]
     run = evolve(resume=Path("run"))
     assert [e["attempt"] for e in events(run, "asked", 1) if e["step"]] == [1, 2]

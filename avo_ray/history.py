@@ -57,7 +57,6 @@ class History:
         """The newest from each neighbour."""
         self.pinned: tuple[Peer, ...] = ()
         """The other islands' versions, where they take turns."""
-        self.ever_pinned: dict[str, Peer] = {}
         self.letters: set[str] = set()
         self.checked_out: events.CheckedOut | None = None
         self.submitted: Attempt | None = None
@@ -207,7 +206,6 @@ class History:
         match event:
             case events.Pinned():
                 self.pinned = event.peers
-                self.ever_pinned |= {peer.commit: peer for peer in event.peers}
             case events.Asked():
                 self._ask(event)
             case events.Proposed():

@@ -52,17 +52,15 @@ class Earlier:
             folder.whole()
         self._known: dict[str, Legacy] = {}
 
-    def settings(self) -> dict[str, Any]:
-        """For a run that is given no config: the same target, and the same turns."""
+    def settings(self, same_target: bool) -> dict[str, Any]:
+        """For a run that is given no config: the same turns, and the same target."""
         config, started = run_config.load(self._folder.config, {}), self._histories[0].started
-        turns = config.islands.model_dump(include={"count", "turns"}) if started.role else {}
-        if self._shared:
-            return {
-                "target": started.target,
-                "target_params": config.target_params,
-                "islands": turns,
-            }
-        return {"target": str(self._folder.target), "islands": turns}
+        found: dict[str, Any] = {"target": started.target if self._shared else self._folder.target}
+        if started.role:
+            found["islands"] = config.islands.model_dump(include={"count", "turns"})
+        if self._shared and same_target:
+            found["target_params"] = config.portable_params
+        return found
 
     def legacy(self, role: str, peer_count: int) -> Legacy:
         """The champion of the island that had this role, or else the run's."""

@@ -67,9 +67,9 @@ def rule(history: History, population: Population, tree: str, score: Score) -> R
         return Ruling("accepted", "the seed", score, new_best=True)
     rival = population.rival(history, score)
     for other in filter(None, (rival, champion)):
-        remeasured = noisy or history.is_stale(other.score)
-        if remeasured and _same_stage(score, other) and not score.duel_with(other.commit):
-            return Request(tree, score, other.commit)
+        stale = history.is_stale(other.score)
+        if (noisy or stale) and _same_stage(score, other) and not score.duel_with(other.commit):
+            return Request(tree, score, other.commit, stale=stale)
     if rival and (collapse := _regression(history, score, rival)):
         return Ruling("rejected", collapse, score)
     crowned = _dethrones(history, score, champion) and not _regression(history, score, champion)
@@ -96,6 +96,8 @@ def _regression(history: History, score: Score, rival: Attempt) -> str | None:
     if allowed is None or not _same_stage(score, rival):
         return None
     duel = score.duel_with(rival.commit)
+    if duel and duel.pairs and duel.rival_primary is None:  # the rival has failed
+        return None
     sign = 1 if history.started.direction == "maximize" else -1
     for name, theirs in ((duel and duel.rival_metrics) or rival.metrics).items():
         ours = score.metrics.get(name)
@@ -112,8 +114,10 @@ def fulfil(request: Request, measure: Measure, seed: int, scoring: Scoring) -> S
     pairs, direction = scoring.pairs, scoring.direction
     if request.score is None:
         return measure(request.tree, seed)
-    if request.rival is not None and not scoring.noisy:
-        return _beside(request.score, request.rival, measure(request.rival, seed), direction)
+    if request.rival is not None and (request.stale or not scoring.noisy):
+        theirs = measure(request.rival, seed)
+        if not (scoring.noisy and theirs.correct):
+            return _beside(request.score, request.rival, theirs, direction)
     if request.rival is not None:
         return _duel(request.tree, request.score, request.rival, measure, seed, pairs, direction)
     samples = []

@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass
 
 from avo_ray import operators, populations, sandbox
-from avo_ray.config.parts import OperatorPart
+from avo_ray.config.parts import OperatorPart, Part
 from avo_ray.config.run import RunConfig
+from avo_ray.config.target import SPEC
 from avo_ray.errors import InputError
 from avo_ray.populations import ballots
 from avo_ray.store.files import Files
@@ -83,7 +84,24 @@ def _check_island(
     _ = target.bounds  # which refuses markers that do not pair up
     files = target.seed_files() if target.role else seed
     population = populations.build(config.population_of(index), where)
+    if config.islands.turns and target.spec.reads_peers:
+        _require_no_old_scores(config.population_of(index), target, where)
     ballots.check(population, lambda name: name in files or name in target.seed_files(), where)
     alike = index and not target.role and config.operators_of(index) == config.operators_of(0)
     for part in config.operators_of(index) if use.unattended and not alike else ():
         operators.check(operators.build(part, where), target.spec, files, where)
+
+
+def _require_no_old_scores(part: Part, target: Target, where: str) -> None:
+    """With turns, only a rival is scored again, so nothing else may rest on earlier figures."""
+    by_chance = str(part.options.get("select")).lower() in ("latest", "random")
+    if part.kind in ("pareto", "map_elites") or (part.kind == "archive" and not by_chance):
+        raise InputError(
+            f"{where}: population: {part.name} would compare scores that were taken beside "
+            "different peers. With turns, use lineage, or an archive with `select: latest`."
+        )
+    if any(stage.threshold is not None for stage in target.spec.stages):
+        raise InputError(
+            f"{target.spec.name}/{SPEC}: stages: a threshold that was passed beside one peer says "
+            "nothing of the next. With turns, drop it, or set reads_peers to false."
+        )

@@ -198,6 +198,10 @@ class Request:
     score: Score | None = None
     rival: str | None = None
     peers: tuple[Peer, ...] = ()
+    stale: bool = False
+    """The rival has not met these peers, so it may fail beside them."""
+    candid: bool = False
+    """A failure would end the run, so no operator will read why."""
 
 
 @dataclass(frozen=True, slots=True)

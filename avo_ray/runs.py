@@ -70,7 +70,7 @@ def opened(
         return
     earlier = None if start_from is None else Earlier(RunFolder.find(start_from))
     if source is None:
-        source = earlier.settings() if earlier else {}
+        source = earlier.settings("target" not in overrides) if earlier else {}
     config = run_config.load(source, overrides)
     target = Target.of(config)
     legacies = [earlier.legacy(r, config.peers) for r in _roles(config, target)] if earlier else []
@@ -147,7 +147,7 @@ def attachments(
     base, written = Path(), source
     if isinstance(source, Path):
         base, written = source.parent, yamlfile.read_mapping(source)
-    leave = [target.folder / path for path in target.spec.secrets]
+    leave = [origin / path for origin in target.origins for path in target.spec.secrets]
     leave = [Path(os.path.abspath(path)) for path in (*leave, *filter(None, [kept]))]
     return Attachments.named_by(config, base, f"{written} {overrides}", leave)
 
@@ -196,8 +196,7 @@ def _create(
         remove(leftover)
     write_files(folder.target, files)
     if target.spec.private or (target.folder / CONTROLS).exists():
-        origins = filter(None, (target.folder, target.overlay))
-        folder.origin.write_bytes(b"\0".join(map(os.fsencode, origins)))
+        folder.origin.write_bytes(b"\0".join(map(os.fsencode, target.origins)))
     if config.islands.count > 1:
         (folder.root / ISLANDS).mkdir()
     scoring, target_hash = target.spec.score, digest(files)

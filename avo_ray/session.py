@@ -12,7 +12,7 @@ from pathlib import Path
 
 from avo_ray import populations, prompts, runs, supervisor
 from avo_ray.config import run as run_config
-from avo_ray.errors import InputError, PostponedError, RefusedTreeError
+from avo_ray.errors import InputError, PostponedError
 from avo_ray.events import Advised, Spent
 from avo_ray.history import History
 from avo_ray.island import Island, peers, views
@@ -99,12 +99,16 @@ def finish(folder: RunFolder) -> None:
 def work_files(folder: RunFolder) -> tuple[Files, Files]:
     """The files that `work/` was given, and those that it would be scored by now."""
     history = _Reader(folder).history
-    parent = _files_of(folder, history)(_work_base(folder, history))
-    return parent, candidate_files(folder.work, parent, Scrubber({}), None)
+    store = _store(folder)
+    parent = _reader(folder, history, store)(_work_base(folder, history))
+    return parent, store.filled(candidate_files(folder.work, parent, Scrubber({})))
 
 
-def _files_of(folder: RunFolder, history: History) -> peers.Reader:
-    store = Store(folder.store, Target.load(folder.target).spec.large)
+def _store(folder: RunFolder) -> Store:
+    return Store(folder.store, Target.load(folder.target).spec.large)
+
+
+def _reader(folder: RunFolder, history: History, store: Store) -> peers.Reader:
     return lambda oid: store.filled(Repo(folder.island(history.started.island).lineage).files(oid))
 
 
@@ -123,10 +127,9 @@ def evaluate(folder: RunFolder, files: Files | None = None) -> Score:
 
     with Sandbox(kit.sandbox, kit.hidden) as sandbox:
         bench = Bench(kit.target, sandbox, os.environ, kit.gateway, history.started.island)
-        if violation := bench.target.bounds.violation(files):
-            raise RefusedTreeError(violation)
+        bench.target.bounds.require(files)
         pinned = peers.pinned(history, reader.config.peers) if bench.target.spec.reads_peers else ()
-        context = Context(pinned, _files_of(folder, history), charge=charge)
+        context = Context(pinned, _reader(folder, history, _store(folder)), charge=charge)
         score, cost = bench.measure(files, random.getrandbits(31), context=context)
     charge(cost)
     return score
@@ -253,12 +256,17 @@ class _Session:
         proposal = self._worker.capture(self._folder.work, island.index, base, variation)
         if proposal.refusal:
             raise InputError(f"{proposal.refusal} No step was spent.")
-        _, spent = self.catch_up()
+        job, spent = self.catch_up()
         if history.submitted and history.submitted.tree == proposal.tree:
             return history.submitted  # this repeats a submit that was cut off
         # A step that was opened in time is judged, however long the agent took.
         if spent == "steps" or (spent and not asked):
             raise InputError(f"{_spent(self._folder, spent)} Your edits are still in work/.")
+        if job and job.island != island.index and self._config.islands.turns:
+            raise InputError(
+                f"work/ holds island {island.index}'s files, and it is island {job.island}'s turn. "
+                "`avo revert` saves your edits and opens that one's step."
+            )
         if asked and asked.parents[0] == base:
             step = island.step(asked.step)
         else:

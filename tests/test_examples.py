@@ -52,6 +52,10 @@ def test_its_best_passes_the_gate(example, tmp_path):
     if target.spec.sandbox.model_calls:
         with_a_scripted_model(example, tmp_path / "run")
         return
+    if target.spec.large:  # there are no weights to score
+        assert "no large files" in avo("evaluate", "--run", example, status=2).stderr
+        assert avo("plot", "--run", example, "-o", tmp_path / "plot.png").stdout
+        return
     if target.spec.name == "game2048":
         options = ["--target", with_fewer_games(target, tmp_path / "target")]
     score = json.loads(avo("evaluate", "--run", example, "--json", *options).stdout)

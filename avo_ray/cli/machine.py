@@ -79,7 +79,7 @@ def _check_nodes(name: str | None, target: str | None, address: str | None, as_j
         source = run_config.find(name) if name else None
         overrides = options.overrides(None, {"target": target})
         config = run_config.load(source or {}, overrides)
-        chosen, placement = Target.find(config.target), config.placement
+        chosen, placement = Target.of(config), config.placement
         attached = runs.attachments(config, chosen, source, overrides)
         parts = preflight.operator_parts(config)
         needs = node.Needs(

@@ -93,6 +93,7 @@ def _best_rows(status: Row) -> list[list[str]]:
     comparable = seed["primary"] > 0 and seed["stage"] == best["stage"]
     ratio = f", {best['primary'] / seed['primary']:.2f}x" if comparable else ""
     gain = f" (seed {number(seed['primary'])}{ratio})" if best["step"] else ""
+    gain = "" if status["seed_met_other_peers"] else gain
     where = f" of island {best['island']}" if len(status["islands"]) > 1 else ""
     stage = f" at the stage {best['stage']}" if best["stage"] else ""
     figure = f"{number(best['primary'])}{stage}{gain}"
@@ -107,7 +108,8 @@ def _best_rows(status: Row) -> list[list[str]]:
             for score in (test["best"], test["seed"])
         )
         rows.append(["test", f"{ours} (seed {first})" if first and best["step"] else ours])
-        rows += [["", one_line(test["best"]["notes"], 300)]] if test["best"]["notes"] else []
+        opening = test["best"]["notes"].partition("\n\n")[0]
+        rows += [["", one_line(opening, 300)]] if opening else []
         if status["model_calls"] is not None:
             ours, first = (s and f"{s['model_calls']:,}" for s in (test["best"], test["seed"]))
             seeds = f" (seed {first})" if first and best["step"] else ""

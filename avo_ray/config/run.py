@@ -147,6 +147,11 @@ class RunConfig(Settings):
         useful = (1 if self.islands.turns else self.islands.count) * self.steps_in_flight
         return min(self.workers or useful, useful)
 
+    @property
+    def portable_params(self) -> dict[str, str]:
+        """Of a stranger's record, which must not choose a folder for a command to read."""
+        return {k: v for k, v in self.target_params.items() if not v.startswith(("/", "~"))}
+
     def operators_of(self, island: int) -> tuple[OperatorPart, ...]:
         return self._own(island).operator or self.operator
 

@@ -104,13 +104,14 @@ def load(source: Path | Mapping[str, Any], overrides: Overrides) -> Plan:
                 f"{where}: '{one.arm}' and '{other.arm}' would share the folder {one.name}. "
                 "Rename one, or drop the repeated value."
             )
-    targets: dict[str, str] = {}
+    folders: dict[tuple[str, str], str] = {}
     for cell in layouts:
-        known = targets.setdefault(cell.place.parts[1].lower(), cell.config.target)
-        if known != cell.config.target:
-            raise InputError(
-                f"{where}: target: {known} and {cell.config.target} have the same name. Rename one."
-            )
+        for key in ("target", "target_files"):
+            path = getattr(cell.config, key)
+            if (known := folders.setdefault((key, cell.place.parts[1].lower()), path)) != path:
+                raise InputError(
+                    f"{where}: {key}: {known} and {path} have the same name. Rename one."
+                )
         _check_budget(cell, settings, where)
     cells = tuple(
         Cell(cell.group, cell.arm, cell.config.model_copy(update={"seed": seed}))
@@ -155,7 +156,8 @@ def _layouts(settings: SweepConfig, common: Overrides, base: Path, where: str) -
                 )
             config = run_config.resolve(settings.base, layers, base, f"{where}: {name}")
             params = (f"{key}={value}" for key, value in sorted(config.target_params.items()))
-            yield Cell(" ".join([_target_name(config.target), *params]), name, config)
+            folders = map(_target_name, filter(None, (config.target, config.target_files)))
+            yield Cell(" ".join(["+".join(folders), *params]), name, config)
 
 
 def _target_name(target: str) -> str:

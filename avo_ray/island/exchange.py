@@ -66,15 +66,13 @@ def seed_proposal(repo: Repo, store: Store, history: History, target: Target) ->
 
 
 def newest(repo: Repo, store: Store, history: History, target: Target) -> tuple[Peer, Pack]:
-    """The head as another island's peer. Before the seed has a score, what it is to be."""
+    """The head as another island's peer. Until there is one, the target's own seed."""
     role = history.started.role
     if history.champion:
         head = history.head
         peer = Peer(f"{role} {head.name}", head.tree, head.primary, head.metrics, {})
     else:
-        seed = seed_proposal(repo, store, history, target)
-        tree = repo.store(store.emptied(target.seed_files())) if seed.refusal else seed.tree
-        peer = Peer(f"{role} v0", tree, None, {}, {})
+        peer = Peer(f"{role} v0", repo.store(store.emptied(target.seed_files())), None, {}, {})
     return peer, repo.pack(peer.commit, None)
 
 

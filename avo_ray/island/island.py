@@ -191,7 +191,9 @@ class Island:
         return self._commit(step, answer, cost)
 
     def _with_peers(self, request: Request) -> Request:
-        return replace(request, peers=self._peers(request.score))
+        history = self.history
+        own_seed = not history.champion and (history.disinherited or not history.started.inherited)
+        return replace(request, peers=self._peers(request.score), candid=bool(own_seed))
 
     def _peers(self, score: Score | None) -> tuple[Peer, ...]:
         reads = self.target.spec.reads_peers

@@ -18,12 +18,13 @@ Reader = Callable[[str], Files]
 
 
 def pinned(history: History, count: int, score: Score | None = None) -> tuple[Peer, ...]:
-    """Those that a new candidate meets, or those that `score` was taken with.
+    """The inherited peers and the `count` best versions, or those that `score` was taken with.
 
-    They are the other islands' newest versions, or else the inherited peers and the `count` best.
+    With turns they are always the other islands' newest, so the seed and the champion are tested
+    beside the same.
     """
     if history.started.role:
-        return tuple(history.ever_pinned[oid] for oid in score.peers) if score else history.pinned
+        return history.pinned
     if not count:
         return ()
     if score is None:

@@ -36,7 +36,7 @@ def rescore(folder: RunFolder, split: str | None, target_name: str | None) -> Re
             f"{folder.config}: target: '{status['target']}' is not a shipped target, and a record "
             "holds no copy. Give its folder with --target."
         )
-    whole = Target.find(target_name or status["target"]).with_params(run.config.target_params)
+    whole = Target.find(target_name or status["target"]).with_params(run.config.portable_params)
     target = whole.cast[-1]
     wanted, splits = (split or target.selecting_split).lower(), target.spec.splits
     if (chosen := next((known for known in splits if known == wanted), None)) is None:

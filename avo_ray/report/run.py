@@ -75,6 +75,7 @@ class Run:
             "best": champion and row(champion),
             "head": champion and row(leader.head),
             "seed": champion and row(leader.versions[0]),
+            "seed_met_other_peers": bool(champion) and _met_other_peers(leader),
             "test": {
                 "best": _figures(tested.get(champion.commit)),
                 "seed": _figures(tested.get(leader.versions[0].commit)),
@@ -149,6 +150,12 @@ def _island_status(history: History, config: run_config.RunConfig) -> dict[str, 
         "stall": stall and stall.reason,
         "interventions": len(history.advice),
     }
+
+
+def _met_other_peers(history: History) -> bool:
+    """With turns, the seed's figure is then no measure of the champion's gain."""
+    met = {a.score.peers for a in (history.versions[0], history.champion) if a and a.score}
+    return bool(history.started.role) and len(met) > 1
 
 
 def _figures(score: Score | None) -> dict[str, Any] | None:

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from avo_ray.errors import AvoError, RefusedTreeError
-from avo_ray.store.disk import replace_file
+from avo_ray.store.disk import replace_file, sync_path
 from avo_ray.store.files import LINK, File, Files
 
 _POINTER = re.compile(rb"avo-store sha256:([0-9a-f]{64}) bytes:\d+\r?\n?")
@@ -34,7 +35,11 @@ class Store:
     def put(self, data: bytes) -> str:
         """Only a cache, which can fetch a file again, may lose it in a crash."""
         if (digest := hashlib.sha256(data).hexdigest()) not in self:
-            replace_file(self.folder / digest, data, mode=0o444, durable=self._fetch is None)
+            own = self.folder / f"{uuid.uuid4().hex}.partial"  # islands may put one file at once
+            replace_file(own, data, mode=0o444, durable=(durable := self._fetch is None))
+            own.replace(self.folder / digest)
+            if durable:
+                sync_path(self.folder)
         return digest
 
     def get(self, digest: str) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from pathspec import GitIgnoreSpec
 
-from avo_ray.errors import InputError
+from avo_ray.errors import InputError, RefusedTreeError
 from avo_ray.store.files import LINK, Files
 
 # It opens a comment. In quotes, or within a sentence, it is only a mention.
@@ -41,6 +41,10 @@ class Bounds:
 
     def allows(self, path: str) -> bool:
         return not self.editable or self._spec.match_file(path)
+
+    def require(self, files: Files) -> None:
+        if violation := self.violation(files):
+            raise RefusedTreeError(violation)
 
     def violation(self, files: Files) -> str | None:
         """Names the first path at which `files` differ from the seed where they may not."""

@@ -58,6 +58,11 @@ class Target:
                 )
         return replace(self, overlay=overlay)
 
+    @property
+    def origins(self) -> list[Path]:
+        """The folders that its files come from."""
+        return [self.folder, *filter(None, [self.overlay])]
+
     @cached_property
     def cast(self) -> list[Self]:
         """The target as each of its roles has it. With no roles, only itself."""

@@ -26,7 +26,7 @@ def locate(name: str) -> Weights:
             raise InputError(f"weights: '{name}' is not the full path of a folder. Correct it.")
     else:
         folder = _from_the_hub(name)
-    cached = folder.parent.name == "snapshots"
+    cached = folder.parent.name == "snapshots" and folder.parent.parent.name.startswith("models--")
     return Weights(folder, folder.parent.parent if cached else folder)
 
 

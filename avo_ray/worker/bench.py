@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from avo_ray.config.parts import GatewayPart
+from avo_ray.errors import RefusedTreeError
 from avo_ray.events import Baselines
 from avo_ray.island.peers import PEERS
 from avo_ray.meter import Meter
@@ -113,15 +114,20 @@ class Bench:
         """Run the target's trainer as an evaluation is run, but with its private paths hidden."""
         target, spec = self.target, self.target.spec
         assert spec.train is not None
+        options = {**spec.train.options, **options}
         with self._checkout(files, meter.resting) as launcher:
+            scrub = launcher.scrub
             done = replace(
                 launcher,
                 variables=context.peers_at(launcher.checkout.parent / PEERS, "train"),
                 timer=meter.timer,
                 hidden=tuple(target.folder / path for path in spec.private),
-            ).run(spec.train, seed, "train", {**spec.train.options, **options}, on_line)
-            stderr = launcher.scrub(done.stderr)
-            return replace(done, stderr=stderr), snapshot(launcher.checkout, files)
+            ).run(spec.train, seed, "train", options, lambda line: on_line(scrub(line)))
+            done = replace(done, stdout=scrub(done.stdout), stderr=scrub(done.stderr))
+            try:
+                return done, files if done.problem else snapshot(launcher.checkout, files)
+            except RefusedTreeError as error:
+                return replace(done, problem=f"left files that are refused: {error}"), files
 
     def _among_seeds(self) -> Context:
         """Outside a run, a role's peers are the other roles' seeds."""

@@ -5,17 +5,14 @@ from pathlib import Path
 
 from avo_ray.errors import RefusedTreeError
 from avo_ray.store.files import Files, check_links, snapshot
-from avo_ray.target.bounds import Bounds
 from avo_ray.text import Scrubber
 
 
-def candidate_files(folder: Path, parent: Files, scrub: Scrubber, bounds: Bounds | None) -> Files:
+def candidate_files(folder: Path, parent: Files, scrub: Scrubber) -> Files:
     """What would be scored if `folder` were submitted now, whatever was done to its `.git`."""
     files = snapshot(folder, parent)
     check_links(folder, files)
     refuse_secrets(files, parent, scrub)
-    if bounds and (violation := bounds.violation(files)):
-        raise RefusedTreeError(violation)
     return files
 
 

@@ -116,7 +116,7 @@ class Worker:
         while isinstance(answer, Request):
             context = station.context(step.id, answer.peers, self._keep)
             measure = partial(
-                station.bench.select, before=answer.score, context=context, candid=step.id == 0
+                station.bench.select, before=answer.score, context=context, candid=answer.candid
             )
             score, cost = self._fulfil(step.island, answer, measure, step.seed)
             if artifacts := [*score.artifacts.values()]:
@@ -150,7 +150,7 @@ class Worker:
     def capture(self, folder: Path, island: int, parent: str, variation: Variation) -> Proposal:
         """A folder's files as a proposal. An edit out of bounds is kept, with its refusal."""
         station, home = self._stations[island], self._islands[island]
-        files = candidate_files(folder, self._files(island, parent), station.scrub, None)
+        files = candidate_files(folder, self._files(island, parent), station.scrub)
         files = self._store.filled(files)
         refusal, files = station.bench.target.bounds.violation(files), self._store.emptied(files)
         if digests := set(self._store.hashes(files).values()):

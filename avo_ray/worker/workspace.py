@@ -153,11 +153,12 @@ class StepWorkspace:
 
     def evaluate(self) -> Score:
         station, bench = self._station, self._station.bench
-        files = candidate_files(self.path, self.parents[0], station.scrub, bench.target.bounds)
+        files = station.store.filled(candidate_files(self.path, self.parents[0], station.scrub))
+        bench.target.bounds.require(files)
         seed = derive_seed(self.step.seed, "trial", next(self._trials))
-        peers = station.island.peers() if station.kit.peers and not self.step.blind else ()
+        told = station.kit.peers and (not self.step.blind or station.island.pinned())
+        peers = station.island.peers() if told else ()
         context = replace(station.context(self.step.id, peers), charge=self.meter.spend)
-        files = station.store.filled(files)
         score, cost = bench.measure(files, seed, resting=self.meter.resting, context=context)
         self.meter.spend(cost)
         return score
@@ -223,8 +224,7 @@ class StepWorkspace:
             lambda line: self.log(f"{line.rstrip()}\n"),
         )
         self.log(done.stderr)
-        if done.problem is None:
-            write_files(self.path, after, before)
+        write_files(self.path, after, before)
         return done
 
     def _pinned(self) -> Context:

@@ -5,6 +5,7 @@ that is pinned beside it. All versions in a run are sampled with the same random
 """
 
 import json
+import math
 import os
 import statistics
 import sys
@@ -13,10 +14,12 @@ from pathlib import Path
 import lab
 from inputs import HERE, BadInputError, Labelled, checked, labelled
 from lab import Lab
-from objective import half_interval
 from settings import Params
 
 from avo_ray.evalkit import Result, report
+
+_LISTED = 500
+"""Up to this many tasks, the notes give each one's result, for paired comparisons."""
 
 
 def curriculum(at: Lab) -> Result:
@@ -39,16 +42,20 @@ def executor(at: Lab, probe: list[Labelled]) -> Result:
     metrics = {f"{name}_accuracy": statistics.fmean(shares) for name, shares in solved.items()}
     metrics["self_consistency"] = statistics.fmean(vote.p for vote in votes)
     metrics["tool_use"] = lab.tool_use(votes)
-    notes = [
-        f"{name} accuracy {statistics.fmean(shares):.3f} ± {half_interval(shares):.3f} (95%)"
-        for name, shares in solved.items()
-    ]
-    if len(probe) <= 500:  # for paired comparisons
-        notes.append(
-            f"right of {count} samples, by task: {' '.join(str(sum(m[1:])) for m in marks)}"
-        )
-        notes.append(f"right when greedy, by task: {''.join(str(int(m[0])) for m in marks)}")
-    return Result(metrics, "\n".join(notes), metrics["sampled_accuracy"])
+    notes = "; ".join(_interval(name, shares) for name, shares in solved.items())
+    if len(probe) <= _LISTED:
+        sampled, greedy = " ".join(str(sum(m[1:])) for m in marks), (int(m[0]) for m in marks)
+        notes += f"\n\nright of {count} samples, by task: {sampled}"
+        notes += f"\nright when greedy, by task: {''.join(map(str, greedy))}"
+    return Result(metrics, notes, metrics["sampled_accuracy"])
+
+
+def _interval(name: str, shares: list[float]) -> str:
+    """Wilson's. A task counts once however often it is sampled, which errs on the wide side."""
+    share, z2 = statistics.fmean(shares), 1.96**2 / len(shares)
+    half = math.sqrt(z2 * share * (1 - share) + z2**2 / 4)
+    low, high = ((share + z2 / 2 + side * half) / (1 + z2) for side in (-1, 1))
+    return f"{name} accuracy {share:.3f} (95%: {abs(low):.3f} to {high:.3f})"
 
 
 def probe(domain: str, split: str) -> list[Labelled]:

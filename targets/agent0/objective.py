@@ -1,6 +1,5 @@
 """Rewards, advantages and clip ranges: the method's arithmetic, with no model in it."""
 
-import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -62,8 +61,3 @@ def adpo(p: float, form: Form) -> tuple[float, float]:
 
 def _clamp(value: float) -> float:
     return min(max(value, 0.0), 1.0)
-
-
-def half_interval(values: Sequence[float]) -> float:
-    """Half the width of a 95% normal interval for their mean."""
-    return 1.96 * statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else 0.0

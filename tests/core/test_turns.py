@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avo_ray import InputError, session
+from avo_ray import InputError, runs, session
 from avo_ray.authoring.check import check
+from avo_ray.cli.show import status_lines
 from avo_ray.config import run as run_config
 from avo_ray.report.plot import draw
 from avo_ray.target import Target
@@ -28,10 +29,12 @@ print(json.dumps({"correct": not caught, "notes": str([p["name"] for p in peers]
 TURNS = {"count": 2, "turns": 1}
 
 
-def game(**mouse):
+def game(score=None, **mouse):
     evaluate = {"command": "{python} -S {target}/eval.py {role}"}
     roles = {"cat": {"agent": {"goal": "Catch it."}}, "mouse": {"seed": "hole", **mouse}}
-    folder = make_target(Path("game"), evaluator=EVALUATOR, evaluate=evaluate, roles=roles)
+    folder = make_target(
+        Path("game"), evaluator=EVALUATOR, evaluate=evaluate, roles=roles, score=score
+    )
     return str(write(folder, {"hole/program.py": "x = 50  # avo: 1..1000\n"}))
 
 
@@ -78,6 +81,20 @@ def test_a_better_figure_loses_to_a_champion_that_does_better_still_beside_the_s
     )
     _, first, second = run.history(0).attempts
     assert (first.primary, second.primary, second.outcome) == (-30, -9, "rejected")
+
+
+@pytest.mark.parametrize(
+    "score", [{"noisy": True, "timed": False, "pairs": 4}, {"max_regression": 1}]
+)
+def test_a_champion_that_fails_beside_new_peers_loses_its_crown(score):
+    run = evolve({"target": game(score), "islands": moves([50], [-1])}, budget__steps=2)
+    assert (run.best.version, run.best.reason) == ("v1", "v0 fails beside the new peers")
+
+
+def test_the_seed_is_no_measure_of_the_champion_unless_they_meet_the_same_peers():
+    config = {"target": game(splits=["train", "test"]), "islands": moves([45], [55])}
+    lines = status_lines(evolve(config, budget__steps=2).status())
+    assert "at step 1: 10\n" in lines and "10 (seed 5)" in lines
 
 
 def test_a_tree_that_was_scored_beside_old_peers_is_scored_again():
@@ -132,6 +149,33 @@ def test_an_agent_in_a_session_plays_each_role_in_turn():
     assert [island["role"] for island in run.status()["islands"]] == ["cat", "mouse"]
 
 
+def test_a_session_cannot_step_out_of_turn_and_a_blind_one_still_meets_its_peers():
+    trial = script("os.system('avo-eval'); open('program.py', 'a').write('#')")
+    config = {"target": game(), "islands": TURNS, "population": "best_of_n", "operator": trial}
+    run = evolve(config, budget__steps=2)
+    assert "-40" in (run.folder.island(0).logs / "step-0001.log").read_text()
+    write(run.folder.work, {"program.py": "x = 99"})
+    with runs.opened(None, {"budget.steps": 4}, resume=run.path):
+        pass
+    with pytest.raises(InputError, match="it is island 0's turn"):
+        session.submit(run.folder, "mine")
+
+
+def test_a_role_whose_inherited_version_is_unfit_takes_its_own_seed_and_the_other_keeps_its_own():
+    run = evolve({"target": game(), "islands": moves([45], [100])}, budget__steps=2)
+    picky = EVALUATOR.replace(
+        "gap = sum", "assert 45 not in [x, *(place(p['files']) for p in peers)]\ngap = sum"
+    )
+    write("game", {"eval.py": picky})
+    later = evolve(
+        {"target": "game", "islands": TURNS},
+        start_from=run.path,
+        out=Path("later"),
+        budget__steps=0,
+    )
+    assert [history.head.metrics["x"] for history in later.histories()] == [10, 100]
+
+
 def test_a_new_run_takes_each_roles_champion_and_any_version_can_be_exported():
     run = evolve({"target": game(), "islands": moves([45], [100])}, budget__steps=2)
     later = evolve(start_from=run.path, out=Path("later"), budget__steps=0)
@@ -169,6 +213,12 @@ def test_check_tries_each_role_beside_the_others_seed():
         ({}, {}, r"has the roles cat, mouse.*\{count: 2, turns: 1\}"),
         ({"islands": {"turns": 1}}, {}, "turns needs two islands"),
         ({"islands": TURNS, "peers": 2}, {}, "the peers are the other islands"),
+        ({"islands": TURNS, "population": "archive"}, {}, "beside different peers"),
+        (
+            {"islands": TURNS},
+            {"stages": [{"name": "a", "command": "b", "threshold": 1}]},
+            "drop it",
+        ),
         ({"islands": TURNS}, {"sead": "x"}, "roles.mouse: unknown key 'sead'.*seed"),
         ({"islands": TURNS}, {"splits": ["test"]}, "roles.mouse.splits: add train"),
         ({"islands": TURNS}, {"seed": "nest"}, "seed: 'nest' is not a folder"),

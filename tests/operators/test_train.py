@@ -8,7 +8,8 @@ import pytest
 
 from avo_ray import InputError, session
 from avo_ray.cli.show import status_lines
-from support import evolve, make_target, outcomes, start, write
+from avo_ray.sweeps.drive import prepare
+from support import EVALUATOR, evolve, make_target, outcomes, start, write
 
 TRAINER = """\
 import json, os, socket, sys, time
@@ -62,11 +63,29 @@ def test_the_trainer_reads_the_weights_but_neither_the_labels_nor_the_network(tm
         evolve(resume=run.path, target_files="mine")
 
 
-def test_a_trainer_that_fails_changes_nothing():
-    run = evolve(config("sys.exit('out of memory')"))
+@pytest.mark.parametrize(
+    ("then", "reason"),
+    [("sys.exit('out of memory')", "out of memory"), ("open('a', 'w').truncate(2**30)", "512 MiB")],
+)
+def test_a_trainer_that_fails_changes_nothing(then, reason):
+    run = evolve(config(then))
     attempt = run.history().attempts[1]
     assert (attempt.outcome, attempt.tree) == ("error", run.best.tree)
-    assert "out of memory" in attempt.reason
+    assert reason in attempt.reason
+
+
+def test_a_folder_of_weights_brings_no_other_with_it_and_its_path_is_in_no_record(tmp_path):
+    write("snapshots/first", {"w": "1"})
+    then = "print('warning:', os.environ['AVO_WEIGHTS'], works(lambda: open(%r)))"
+    spec = {"weights": str(tmp_path / "snapshots/first")}
+    run = evolve(config(then % str(write("beside", {"f": "1"}).absolute() / "f"), spec))
+    assert run.best.warnings == ("<weights> False",) and said(run) == "warning: <weights> False"
+
+
+def test_a_sweeps_arms_with_files_of_their_own_are_kept_apart():
+    arms = {name: {"target_files": str(write(name, {"extra.txt": name}))} for name in "ab"}
+    plan, _ = prepare({"base": config(), "arms": arms, "seeds": 2}, {}, on_cluster=False)
+    assert {cell.group for cell in plan.cells} == {"toy+a", "toy+b"}
 
 
 def test_wrong_input_and_the_end_of_the_time_spend_no_step():
@@ -102,3 +121,11 @@ def test_with_no_train_split_only_the_seeds_failure_is_explained():
     assert session.evaluate(run.folder).error == "there is no train split"
     assert "42" not in session.submit(run.folder, "peek").attempt.reason
     assert "avo-eval" not in session.prompt(run.folder)
+
+
+def test_why_an_inherited_seed_fails_on_val_stays_held_out(toy):
+    earlier = evolve({"target": str(toy)}, out=Path("earlier"), budget__steps=0)
+    picky = f"assert 'avo' not in open('program.py').read(), 'the answer is 42'\n{EVALUATOR}"
+    target = make_target(Path("picky"), seed="x = 1", evaluator=picky, splits=["val"])
+    run = evolve({"target": str(target)}, start_from=earlier.path, budget__steps=0)
+    assert "held out" in run.best.summary and "is 42" not in run.best.summary

@@ -58,6 +58,7 @@ class RunSource:
             "name": self.path.resolve().name,
             "description": self._description(),
             "seed": config.seed,
+            "seed_met_other_peers": status["seed_met_other_peers"],
             "crossover": config.crossover,
             "migration": config.islands.model_dump(include={"topology", "migrate_every", "turns"}),
             "steps": progress.steps,

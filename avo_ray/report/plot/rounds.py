@@ -34,7 +34,7 @@ def draw(run: Subject) -> Figure:
         axes = figure.add_subplot(rows, columns, index + 1)
         for history in run.histories:
             _series(axes, history, name, turn)
-        if axes.dataLim.y0 >= 0 and axes.dataLim.y1 <= 1 <= 2 * axes.dataLim.y1:
+        if axes.dataLim.y0 >= 0 and axes.dataLim.y1 <= 1 <= 10 * axes.dataLim.y1:
             axes.set_ylim(-0.04, 1.06)  # a share, whose small changes should look small
         axes.set(title=one_line(name or "score", 40), xlim=(-0.08 * span, 1.08 * span))
         axes.set_xlabel("round" if index + columns >= len(shown) else "")

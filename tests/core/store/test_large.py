@@ -71,6 +71,8 @@ def test_a_session_edits_whole_files_and_a_discarded_one_stays_out_of_git():
     assert session.evaluate(run.folder).primary == 5000
     done = session.submit(run.folder, "more")
     assert (done.attempt.primary, done.saved) == (5000, None)
+    git(run.folder.work, "checkout", ".")
+    assert session.evaluate(run.folder).primary == 5000
     write(run.folder.work, {"w.bin": b"b" * 7000})
     _, saved = session.revert(run.folder)
     assert git(run.folder.island().lineage, "show", f"{saved}:w.bin") == pointer(b"b" * 7000)

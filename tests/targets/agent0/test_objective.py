@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.stats import binomtest
 from tiny_model import agent0
 
 objective, losses, lab = agent0().objective, agent0().losses, agent0().lab
@@ -138,3 +139,10 @@ def test_the_losses_gradients_match_finite_differences(seed):
             steps = (mx.array(step.reshape(4, 6), mx.float64) for step in 1e-3 * np.eye(24))
             slopes = [(f(logp + step) - f(logp - step)).item() / 2e-3 for step in steps]
             assert mx.grad(f)(logp).flatten().tolist() == approx(slopes, abs=2e-4)
+
+
+@pytest.mark.parametrize(("right", "tasks"), [(0, 7), (130, 200), (60, 60)])
+def test_accuracys_interval_is_wilsons(right, tasks):
+    low, high = binomtest(right, tasks).proportion_ci(method="wilson")
+    told = agent0().eval._interval("greedy", [1.0] * right + [0.0] * (tasks - right))
+    assert told == f"greedy accuracy {right / tasks:.3f} (95%: {low:.3f} to {high:.3f})"

@@ -57,7 +57,7 @@ function runTiles(run) {
   const outOf = (limit, format) => limit != null && h("small", ` of ${format(limit)}`);
   const improved = champion?.step > 0 && champion.stage === seed.stage;
   return [
-    tile(`Best · ${better(run.direction)}`, number(champion?.primary, 7), improved ? gain(champion.primary, seed.primary) : champion && nameOf(champion)),
+    tile(`Best · ${better(run.direction)}`, number(champion?.primary, 7), improved && !run.seed_met_other_peers ? gain(champion.primary, seed.primary) : champion && nameOf(champion)),
     test && tile(`Afresh, on the ${test.split} split`, number(test.primary, 7), test.error ? shorten(test.error, 100) : improved && seedTest?.split === test.split && gain(test.primary, seedTest.primary)),
     tile("Steps", [whole(run.steps), outOf(budget.steps, whole)], shares(byOutcome(own))),
     tile("New bests", whole(own.filter((attempt) => attempt.new_best).length), `${whole(own.filter((attempt) => attempt.version).length)} accepted in all`),

@@ -52,7 +52,7 @@ class Domain(Strict):
     curriculum: Proposer
     executor: Voice
     tools: Annotated[
-        tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or ())
+        tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
     ] = ("python",)
     answer: re.Pattern[str] = re.compile(r"(?s).+")
     """What a whole answer must look like. Without it, a task's own sum could pass for its value."""
@@ -92,5 +92,7 @@ def load(name: str) -> Domain:
     try:
         data = yaml.safe_load(read_text(HERE / where, where))
     except yaml.YAMLError as error:
-        raise BadInputError(f"{where} is not YAML. Mend it: {error}") from None
+        raise BadInputError(
+            f"{where} is not YAML. Mend it: {' '.join(str(error).split())}"
+        ) from None
     return checked(Domain, data, f"{where}: ")

@@ -34,7 +34,8 @@ class Simulation:
         history.apply(Proposed(step=step, tree=name, summary=""))
         answer = Request(name)
         while isinstance(answer, Request):
-            score = judging.fulfil(answer, self.measure, step, Scoring(noisy=True))
+            scoring = Scoring(direction=history.started.direction, noisy=True)
+            score = judging.fulfil(answer, self.measure, step, scoring)
             answer = judging.rule(history, Lineage(), name, score)
         version = history.next_version if answer.outcome == "accepted" else None
         facts = {"outcome": answer.outcome, "new_best": answer.new_best, "score": answer.score}

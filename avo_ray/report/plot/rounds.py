@@ -1,4 +1,4 @@
-"""Islands that take turns: each metric of each role's newest version, round by round."""
+"""Each metric of each island's versions, round by round. Without turns, a round is a step."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from avo_ray.errors import InputError
 from avo_ray.history import History
 from avo_ray.records import Attempt, Score
 from avo_ray.report.plot import style
@@ -20,8 +19,7 @@ PANELS_SHOWN = 12
 
 def draw(run: Subject) -> Figure:
     """The last role's metrics come first. Roles that have a metric in common share its panel."""
-    if not (turn := run.config.islands.turns):
-        raise InputError("--kind rounds is for a run with islands.turns. Try --kind islands.")
+    turn = run.config.islands.turns or 1
     attempts = (attempt for history in run.histories[::-1] for attempt in history.attempts)
     names = list(dict.fromkeys(name for attempt in attempts for name in attempt.metrics))
     shown, last = names[:PANELS_SHOWN] or [""], math.ceil(run.histories[-1].steps / turn)
@@ -45,7 +43,8 @@ def draw(run: Subject) -> Figure:
 
 
 def _series(axes: Axes, history: History, name: str, turn: int) -> None:
-    steps, role = style.own_steps(history), one_line(history.started.role, 24)
+    steps = style.own_steps(history)
+    role = one_line(history.started.role or f"island {history.started.island}", 24)
     colour = style.SERIES[history.started.island % len(style.SERIES)]
     first = history.versions[0].score
     on_val = history.started.split == "val" or (first and first.train is not None)

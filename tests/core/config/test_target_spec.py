@@ -65,7 +65,7 @@ def test_a_target_as_people_write_it_reads_as_the_clean_one(saved):
         ("minimize", "lowest", "score.direction: should be 'maximize' or 'minimize'"),
         ("0.05", "5", r"max_regression: 5 is not a share\. Write 5% or 0\.05"),
         ("0.001", ".nan", "stages.0.threshold"),
-        ("[train]", "[test]", "splits: agents are scored on train"),
+        ("[train]", "[test]", "splits: add train"),
         ("stages:", "stages:\n  - {name: small, command: make}", "two have the same name"),
         ("splits:", "seed: ../other\nsplits:", "seed: .* is outside the target's folder"),
         ("splits:", "seed: controls/a\nsplits:", "controls/ is kept for `avo check`"),

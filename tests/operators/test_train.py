@@ -1,15 +1,16 @@
 """The `train` operator, and what a target that trains is given: weights, and the user's files."""
 
 import json
+import os
 import socket
 from pathlib import Path
 
 import pytest
 
-from avo_ray import InputError, session
+from avo_ray import InputError, open_run, session
 from avo_ray.cli.show import status_lines
 from avo_ray.sweeps.drive import prepare
-from support import EVALUATOR, evolve, make_target, outcomes, start, write
+from support import EVALUATOR, avo, evolve, make_target, outcomes, start, write
 
 TRAINER = """\
 import json, os, socket, sys, time
@@ -80,6 +81,24 @@ def test_a_folder_of_weights_brings_no_other_with_it_and_its_path_is_in_no_recor
     spec = {"weights": str(tmp_path / "snapshots/first")}
     run = evolve(config(then % str(write("beside", {"f": "1"}).absolute() / "f"), spec))
     assert run.best.warnings == ("<weights> False",) and said(run) == "warning: <weights> False"
+
+
+def test_a_model_in_the_hubs_cache_is_read_through_its_links_and_another_is_refused(tmp_path):
+    home, revision = tmp_path / "hf/hub/models--some--model", "a" * 40
+    write(
+        home,
+        {"refs/main": revision, "blobs/1": "weights", f"snapshots/{revision}/config.json": "{}"},
+    )
+    (home / "snapshots" / revision / "model.safetensors").symlink_to("../../blobs/1")
+    seed = "import os; x = len(open(os.environ['AVO_WEIGHTS'] + '/model.safetensors').read())"
+    make_target(Path("toy"), seed, weights="{model}", params={"model": "some/model"})
+    env = os.environ | {"HF_HUB_CACHE": str(home.parent), "HF_HUB_OFFLINE": "1"}
+    avo("start", "--target", "toy", "--out", "run", env=env)
+    assert open_run("run").best.primary == 7
+    refused = avo(
+        "start", "--target", "toy", "--set", "target_params.model=no/such", env=env, status=2
+    )
+    assert "weights: 'no/such' could not be fetched" in refused.stderr
 
 
 def test_a_sweeps_arms_with_files_of_their_own_are_kept_apart():

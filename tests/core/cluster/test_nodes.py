@@ -69,6 +69,23 @@ def test_islands_spread_over_the_macs_and_each_keeps_to_its_kind(rig, strings):
     assert [calls[name].env.get("OMP_NUM_THREADS") for name in ("m1", "m4")] == ["6", None]
 
 
+def test_a_trainer_on_another_node_gets_its_peers_large_file_and_the_head_keeps_its_own(rig):
+    trainer = (
+        "import json, os; [peer] = json.load(open(os.environ['AVO_PEERS']))\n"
+        "open('w.bin', 'w').write(2 * open(peer['files'] + '/w.bin').read())"
+    )
+    evaluator = "print('{\"correct\": true, \"primary\": %d}' % len(open('w.bin').read()))"
+    train = {"command": "{python} -S {target}/train.py"}
+    target = {"requires": {"metal": True}, "large": "*.bin", "train": train, "evaluator": evaluator}
+    files = {"toy/train.py": trainer, "toy/seed/w.bin": "w" * 10**6}
+    config = {"operator": "train", "islands": {"count": 2, "turns": 1}, "budget": {"steps": 2}}
+    folder = project(rig, "turns", None, target, files, **config)
+    rig.run(folder).ends()
+    run = avo_ray.open_run(folder / "run")
+    assert (run.best.primary, run.best.place.node in ("m1", "m4")) == (4e6, True)
+    assert sorted(path.stat().st_size for path in run.folder.store.iterdir()) == [1e6, 2e6, 4e6]
+
+
 OWN_OPERATOR = """\
 import os
 from avo_ray.records import Variation

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from avo_ray.config.run import Supervision
 from avo_ray.history import Advice, History
 from avo_ray.records import Attempt
-from avo_ray.text import one_line
+from avo_ray.text import counted, one_line
 
 _LOOK_BACK = 200
 _DIRECTIONS_SHOWN = 3
@@ -30,7 +30,7 @@ def diagnose(history: History, settings: Supervision) -> Stall | None:
     window = recent[-history.stall :] if history.stall else []
     reason = _cycle(history, window, settings.repeats)
     if reason is None and len(window) >= settings.patience:
-        reason = f"no new best in {history.stall} steps"
+        reason = f"no new best in {counted(history.stall, 'step')}"
     return Stall(reason, len(failed_advice(history)) + 1) if reason else None
 
 

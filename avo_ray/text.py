@@ -44,6 +44,10 @@ def number(value: float | None) -> str:
     return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.7g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def vector(metrics: Mapping[str, float], limit: int | None = None) -> str:
     shown = [f"{one_line(name, 40)}={number(value)}" for name, value in metrics.items()][:limit]
     return " ".join(shown) + (" …" if len(shown) < len(metrics) else "")
@@ -131,6 +135,6 @@ def score_lines(score: Score) -> str:
         lines += [f"  {name:<{width}}  {number(value)}" for name, value in score.metrics.items()]
     else:
         lines = [f"{'error' if score.failure == 'evaluator' else 'incorrect'}: {score.error}"]
-    lines += [f"  with {score.model_calls} model calls"] if score.model_calls else []
+    lines += [f"  with {counted(score.model_calls, 'model call')}"] if score.model_calls else []
     label = "From one of the runs: " if score.samples > 1 and score.notes else ""
     return "\n".join([*lines, label + score.notes]).rstrip()

@@ -11,7 +11,7 @@ from avo_ray.cli import show
 from avo_ray.ranking import totals
 from avo_ray.records import Attempt, Progress
 from avo_ray.report.run import Run, row
-from avo_ray.text import dollars, duration, number, printable
+from avo_ray.text import counted, dollars, duration, number, printable
 
 
 class Display:
@@ -28,8 +28,8 @@ class Display:
         histories, config = run.histories(), run.config
         self.run, self._progress = run, totals([history.standing() for history in histories])
         self._limit, self._several = config.budget.steps, len(histories) > 1
-        steps = self._progress.steps
-        verb = f"Resuming after {steps} steps of" if self._progress.champion else "Evolving"
+        steps = counted(self._progress.steps, "step")
+        verb = f"Resuming after {steps} of" if self._progress.champion else "Evolving"
         names = (
             part.name for index in range(len(histories)) for part in config.operators_of(index)
         )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from avo_ray.text import dollars, duration, number, one_line, printable, vector
+from avo_ray.text import counted, dollars, duration, number, one_line, printable, vector
 
 Row = Mapping[str, Any]
 
@@ -64,8 +64,8 @@ def status_lines(status: Row, plot: Path | None = None) -> str:
     limit, outcomes = status["budget"]["steps"], sorted(status["outcomes"].items())
     steps = f"{status['steps']}{'' if limit is None else f' of {limit}'}"
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes)
-    spent = [duration(status["elapsed"]), f"{status['evaluations']} evaluations"]
-    spent += [] if status["model_calls"] is None else [f"{status['model_calls']:,} model calls"]
+    spent = [duration(status["elapsed"]), counted(status["evaluations"], "evaluation")]
+    spent += [] if status["model_calls"] is None else [counted(status["model_calls"], "model call")]
     spent += [f"{status['tokens']:,} tokens"] if status["tokens"] else []
     spent += [dollars(status["usd_known"], status["usd"] is None)] if status["usd"] != 0 else []
     rows = [
@@ -131,7 +131,7 @@ def _island_rows(status: Row) -> list[list[str]]:
             facts = [island["role"], *facts] if island["role"] else facts
             best = number(island["best"] and island["best"]["primary"])
             facts += [
-                f"{island['steps']} steps",
+                counted(island["steps"], "step"),
                 f"best {best}",
                 *filter(None, [island["hardware"]]),
             ]

@@ -9,7 +9,7 @@ import typer
 
 from avo_ray.cli import options, show
 from avo_ray.errors import AvoError
-from avo_ray.text import dollars, duration, number, one_line
+from avo_ray.text import counted, dollars, duration, number, one_line
 
 if TYPE_CHECKING:
     from avo_ray.config.sweep import Plan
@@ -71,7 +71,7 @@ def _ended(result: "Result") -> str:
     name = f"{cell.group}, {cell.arm}, seed {cell.config.seed}"
     if result.failure or not (spent and spent.champion):
         return f"{name} failed: {result.failure}"
-    return f"{name}: {number(spent.champion.primary)} after {spent.steps} steps"
+    return f"{name}: {number(spent.champion.primary)} after {counted(spent.steps, 'step')}"
 
 
 def _answer(summary: dict[str, Any]) -> str:
@@ -92,7 +92,7 @@ def _gaps(missing: list[dict[str, str]]) -> str:
         f"  {cells[0]}{f' and {len(cells) - 1} more' * (len(cells) > 1)}: {reason}"
         for reason, cells in reasons.items()
     ]
-    head = f"{len(missing)} cells have no result. Mend the cause, and repeat the command."
+    head = f"No result for {counted(len(missing), 'cell')}. Mend the cause, and repeat the command."
     return "\n".join([head, *lines[:10]])
 
 
@@ -129,5 +129,5 @@ def _forecast_lines(facts: dict[str, Any]) -> str:
         for cell in cells
     ]
     cost = "no limit on cost: set budget.usd" if usd is None else f"at most {dollars(usd, 0)}"
-    length = "" if steps is None else f" at most {steps:,.0f} steps,"
-    return "\n".join([*lines, f"{len(cells):,} cells,{length} {cost}. Nothing was run."])
+    length = "" if steps is None else f" at most {counted(round(steps), 'step')},"
+    return "\n".join([*lines, f"{counted(len(cells), 'cell')},{length} {cost}. Nothing was run."])

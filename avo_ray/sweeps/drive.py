@@ -28,7 +28,7 @@ from avo_ray.sweeps.folder import SweepFolder, spent
 from avo_ray.sweeps.results import Result, settle
 from avo_ray.sweeps.trace import Trace
 from avo_ray.target import Target
-from avo_ray.text import dollars, last_line, one_line
+from avo_ray.text import counted, dollars, last_line, one_line
 from avo_ray.worker.attachments import Attachments
 
 TRIES = 3
@@ -65,7 +65,7 @@ def sweep(
         plan, orders = prepare(config, overrides or {}, on_cluster)
         folder = SweepFolder(jobs.run_path(Path(out or RUNS / plan.name)).absolute())
         with folder.opened(plan, {order.cell.group: order.target for order in orders}):
-            on_notice(f"Sweeping {len(orders)} cells in {folder.root}")
+            on_notice(f"Sweeping {counted(len(orders), 'cell')} in {folder.root}")
             notices = (
                 n for cell in plan.layouts for n in preflight.notices(cell.config, on_cluster)
             )

@@ -16,7 +16,7 @@ from avo_ray.store.disk import replace_file
 from avo_ray.sweeps import compare
 from avo_ray.sweeps.results import Result, by
 from avo_ray.sweeps.trace import Trace
-from avo_ray.text import one_line
+from avo_ray.text import counted, one_line
 
 FORMAT = 1
 _POINTS = 100
@@ -76,7 +76,7 @@ def _group(title: str, results: list[Result], plan: Plan, comparisons: int) -> d
         versus = None if name == reference else versus
         sentence = _sentence(name, reference, mean, versus)
         if lacking := len(arm) - len(scores[name]):
-            sentence += f" {lacking} of its {len(arm)} cells have no score."
+            sentence += f" No score for {lacking} of its {counted(len(arm), 'cell')}."
         rows.append(
             {
                 "name": name,
@@ -111,7 +111,7 @@ def _sentence(name: str, reference: str, mean: float | None, versus: compare.Ver
     span = "" if versus.low is None else f", from {versus.low:+.3g} to {versus.high:+.3g}"
     figures = f"{mean:.4g}, a difference of {versus.difference:+.3g}{span}"
     if versus.verdict == "not distinguishable":
-        seeds = f"{versus.pairs} seed{'s' * (versus.pairs > 1)}"
+        seeds = counted(versus.pairs, "seed")
         return f"{name} is not distinguishable from {reference} with {seeds}: {figures}."
     return f"{name} is {versus.verdict} than {reference}: {figures}."
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avo_ray.text import Scrubber, printable
+from avo_ray.text import Scrubber, counted, printable
 
 
 @given(st.text(st.characters()))
@@ -18,3 +18,7 @@ def test_paths_are_replaced_whole_and_the_longest_first():
     scrub = Scrubber({Path("/home/al/run"): "<run>"}, environ)
     text = "/home/al/run/x /home/al/y /home/alice 12345678 87654321"
     assert scrub(text) == "<run>/x ~/y /home/alice <A_TOKEN> 87654321"
+
+
+def test_only_one_of_a_thing_is_singular():
+    assert [counted(n, "cell") for n in (0, 1, 1200)] == ["0 cells", "1 cell", "1,200 cells"]

@@ -18,7 +18,7 @@ from avo_ray.report.page import attempts
 from avo_ray.report.page.document import Page
 from avo_ray.report.run import Run
 from avo_ray.store import lock
-from avo_ray.text import clip, number
+from avo_ray.text import clip, counted, number
 
 NOTES_LIMIT = 200_000
 """Characters of an island's notes."""
@@ -78,7 +78,7 @@ class RunSource:
         return Page(
             "run",
             status["target"],
-            [f"{best} after {progress.steps} steps."],
+            [f"{best} after {counted(progress.steps, 'step')}."],
             to_json(data, inf_nan_mode="null").decode(),
             final=bool(status["stop_reason"]) and not status["running"],
         )

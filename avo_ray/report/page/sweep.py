@@ -9,6 +9,7 @@ from avo_ray.config.sweep import Axis
 from avo_ray.errors import InputError
 from avo_ray.records import Direction
 from avo_ray.report.page.document import Page
+from avo_ray.text import counted
 
 SUMMARY = "summary.json"
 
@@ -111,6 +112,6 @@ class SweepSource:
 def page(summary: Summary) -> Page:
     cells = summary.cells
     gist = [f"{group.title}: {arm.sentence}" for group in summary.groups for arm in group.arms]
-    gist.append(f"{cells.done} of {cells.total} cells are done.")
+    gist.append(f"{cells.done:,} of {counted(cells.total, 'cell')} done.")
     final = all(cell.state == "failed" for cell in cells.missing)
     return Page("sweep", summary.name, gist, summary.model_dump_json(), final)

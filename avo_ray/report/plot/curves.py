@@ -12,7 +12,7 @@ from avo_ray.history import History
 from avo_ray.records import Attempt
 from avo_ray.report.plot import style
 from avo_ray.report.plot.style import BEST, INK, SERIES, Scale, Subject, scores
-from avo_ray.text import number, one_line
+from avo_ray.text import counted, number, one_line
 
 _ADVISERS = {"supervisor": ("v", "#6a51a3"), "person": ("P", "#1f6fc4")}
 _MOST_RULES = 25
@@ -33,7 +33,7 @@ def trajectory(run: Subject) -> Figure:
     where = f" of island {history.started.island}" if run.several else ""
     figure = run.figure(
         f"{number(bests[0].primary)} to {number(bests[-1].primary)} ({bests[-1].name}) "
-        f"in {history.steps} steps{where}"
+        f"in {counted(history.steps, 'step')}{where}"
     )
     if names and not _same_scale(bests):
         figure.set_figheight(7)
@@ -65,7 +65,8 @@ def islands(run: Subject) -> Figure:
     """Each role and kind of hardware has a panel of its own."""
     best, count = run.scales[0].best, len(run.histories)
     figure = run.figure(
-        f"best {number(best.primary)} ({best.name} of island {best.island}) in {run.steps} steps",
+        f"best {number(best.primary)} ({best.name} of island {best.island}) "
+        f"in {counted(run.steps, 'step')}",
         height=3 + 2.5 * len(run.scales),
     )
     panels = figure.subplots(len(run.scales), sharex=True, squeeze=False)[:, 0]

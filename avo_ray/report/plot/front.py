@@ -13,7 +13,7 @@ from avo_ray.populations.pareto import Front, Pareto
 from avo_ray.records import Attempt
 from avo_ray.report.plot import style
 from avo_ray.report.plot.style import Scale, Subject
-from avo_ray.text import one_line
+from avo_ray.text import counted, one_line
 
 OBJECTIVES_SHOWN = 12
 _NAMED = 12
@@ -27,7 +27,7 @@ def draw(run: Subject) -> Figure:
             "--kind pareto needs two or more metrics from the evaluator's last stage, and this "
             "run has not compared that many. Try --kind trajectory."
         )
-    figure = run.figure(f"the Pareto front after {run.steps} steps", 2 + 4 * len(fronts))
+    figure = run.figure(f"the Pareto front after {counted(run.steps, 'step')}", 2 + 4 * len(fronts))
     for index, (scale, front) in enumerate(fronts.items()):
         axes = figure.add_subplot(len(fronts), 1, index + 1)
         members = [member for _, member in sorted(front.members, key=lambda pair: pair[0])]

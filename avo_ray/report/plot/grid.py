@@ -15,7 +15,7 @@ from avo_ray.populations.map_elites import Axis, Cell, Grid, MapElites
 from avo_ray.records import Attempt
 from avo_ray.report.plot import style
 from avo_ray.report.plot.style import Scale, Subject
-from avo_ray.text import number, one_line
+from avo_ray.text import counted, number, one_line
 
 PANELS = 12
 
@@ -26,7 +26,7 @@ def draw(run: Subject) -> Figure:
     columns = min(math.ceil(math.sqrt(len(shown))), 3)
     rows = math.ceil(len(shown) / columns)
     cut = f", on {PANELS} of {len(everywhere)} islands" if len(everywhere) > PANELS else ""
-    figure = run.figure(f"the elites after {run.steps} steps{cut}", 3 + 2.5 * rows)
+    figure = run.figure(f"the elites after {counted(run.steps, 'step')}{cut}", 3 + 2.5 * rows)
     for index, (history, population, grid) in enumerate(shown):
         axes, scale = figure.add_subplot(rows, columns, index + 1), run.scale_of(history)
         colours = scale.colours(e for h, _, g in shown if h in scale.histories for e in g.elites)

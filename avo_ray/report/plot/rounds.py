@@ -12,7 +12,7 @@ from avo_ray.history import History
 from avo_ray.records import Attempt, Score
 from avo_ray.report.plot import style
 from avo_ray.report.plot.style import Subject
-from avo_ray.text import one_line
+from avo_ray.text import counted, one_line
 
 PANELS_SHOWN = 12
 
@@ -26,7 +26,7 @@ def draw(run: Subject) -> Figure:
     columns = min(len(shown), 3)
     rows = math.ceil(len(shown) / columns)
     some = f"{len(shown)} of {len(names)} metrics" if len(shown) < len(names) else "each metric"
-    figure = run.figure(f"{some} after {last} round{'s' * (last != 1)}", 1.2 + 2.3 * rows)
+    figure = run.figure(f"{some} after {counted(last, 'round')}", 1.2 + 2.3 * rows)
     span = max(1, *(history.steps / turn for history in run.histories))
     for index, name in enumerate(shown):
         axes = figure.add_subplot(rows, columns, index + 1)

@@ -12,7 +12,7 @@ from avo_ray.history import History
 from avo_ray.records import Attempt
 from avo_ray.report.plot import style
 from avo_ray.report.plot.style import Subject
-from avo_ray.text import one_line
+from avo_ray.text import counted, one_line
 
 PANELS_SHOWN = 12
 _LOOKS = {"train": (":", "o", "none"), "val": ("-", "o", None), "test": ("none", "*", None)}
@@ -32,7 +32,9 @@ def draw(run: Subject) -> Figure:
     columns = min(len(shown), 3) or 1
     rows = math.ceil(len(shown) / columns)
     some = f"{len(shown)} of {len(panels)} metrics" if len(shown) < len(panels) else "each metric"
-    figure = run.figure(f"{some} on each split, after {run.steps} steps", 1.5 + 3.2 * rows)
+    figure = run.figure(
+        f"{some} on each split, after {counted(run.steps, 'step')}", 1.5 + 3.2 * rows
+    )
     for index, (panel, names) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, index + 1)
         for place, (series, name) in enumerate(names.items(), 1):

@@ -12,6 +12,7 @@ from avo_ray.history import History
 from avo_ray.records import Attempt
 from avo_ray.report.plot import style
 from avo_ray.report.plot.style import Subject
+from avo_ray.text import counted
 
 Key = tuple[int, str]
 """An island and a commit: a migrant is on several islands."""
@@ -35,7 +36,9 @@ def draw(run: Subject) -> Figure:
             places[key] = taken[nodes[key].step], index + _BAND * ((row + 0.5) / count - 0.5)
 
     what = "what was kept in " if pruned else ""
-    figure = run.figure(f"the family tree of {what}{run.steps} steps", min(5 + len(bands) / 2, 14))
+    figure = run.figure(
+        f"the family tree of {what}{counted(run.steps, 'step')}", min(5 + len(bands) / 2, 14)
+    )
     axes = figure.subplots()
     _draw_edges(axes, nodes, places, trunk)
     _draw_nodes(figure, axes, run, list(nodes.values()), places)

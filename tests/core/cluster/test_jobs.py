@@ -60,7 +60,7 @@ def test_a_job_that_is_stopped_and_submitted_again_takes_the_exact_total(rig, st
         call = strings.next()
         assert call.step == step
         call.write(f"x = {step + 1}0")
-    assert "Resuming after 1 steps" in second.ends()
+    assert "Resuming after 1 step of" in second.ends()
 
     rig.start(folder, "fetch", "--address", rig.url, "--run", "mine").ends()
     copy = avo_ray.open_run(folder / "runs/mine")

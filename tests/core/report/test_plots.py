@@ -107,7 +107,7 @@ def test_the_tree_follows_the_champion_through_a_migration_and_a_crossing():
 def test_the_tree_of_a_long_run_shows_what_was_kept():
     island = grown("lineage", *(scored(step if step % 100 == 0 else -1) for step in range(1500)))
     figure = picture("tree", island)
-    assert "what was kept in 1499 steps" in figure.get_suptitle()
+    assert "what was kept in 1,499 steps" in figure.get_suptitle()
     [dots] = [group for group in figure.axes[0].collections if group.get_array() is not None]
     assert list(dots.get_array()) == list(dots.get_offsets()[:, 0]) == list(range(0, 1500, 100))
 

@@ -127,7 +127,7 @@ def test_a_failed_cell_is_reported_and_its_text_stays_text(toy):
         ("'=cmd()", "failed"),
     ]
     assert ["boom" in gap["reason"] for gap in done.summary["cells"]["missing"]] == [True, True]
-    assert "2 of its 2 cells have no score" in arms(done)["=cmd()"]["sentence"]
+    assert "No score for 2 of its 2 cells" in arms(done)["=cmd()"]["sentence"]
 
 
 def test_a_cell_whose_actor_is_killed_goes_on(toy):

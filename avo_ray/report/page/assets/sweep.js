@@ -33,7 +33,7 @@ function evidence(group, sweep, colourOf) {
 
 function missingCells({ missing, total }) {
   const rows = missing.map((cell) => [h("code", cell.cell), badge(cell.state), h(".prose", cell.reason)]);
-  return card("missing", "Missing cells", `${missing.length} of ${total} have no result.`, table(["Cell", "State", "Reason"], rows));
+  return card("missing", "Missing cells", `No result for ${missing.length} of ${total}.`, table(["Cell", "State", "Reason"], rows));
 }
 
 function draw(sweep) {

@@ -18,7 +18,7 @@ from avo_ray.store.files import PRIVATE, REGULAR, File, Files, read_all, snapsho
 from avo_ray.target import foreign
 from avo_ray.target.bounds import Bounds
 from avo_ray.target.launch import LIBRARY
-from avo_ray.target.needs import Lack, lacks
+from avo_ray.target.needs import Lack, explained, lacks
 
 _PARAMS = f"{PRIVATE}/params.json"
 """In a frozen target, the values that its run chose."""
@@ -184,4 +184,4 @@ class Target:
             where = self.folder if self.adapted else f"{self.spec.name}/{SPEC}"
             listed = sorted(p for p in self.adapted or () if p.endswith("requirements.txt"))
             cures = [f"The task lists its own: pip install -r {self.folder / p}" for p in listed]
-            raise InputError(f"{where}: {' '.join([*(m.message for m in missing), *cures[:1]])}")
+            raise InputError(f"{where}: {' '.join([explained(missing), *cures[:1]])}")

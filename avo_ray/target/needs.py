@@ -1,16 +1,17 @@
 """What this machine lacks of a target's `requires`, and the cure for each."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from avo_ray import machine
 from avo_ray.config.requirements import Requirements, fits
 
 _COMPILERS = " On Debian or Ubuntu: apt install build-essential. On macOS: xcode-select --install."
+_MLX, _TRAIN = "avo-ray's `mlx` extra", "avo-ray's `train` extra"  # which includes `mlx`
 _INSTALLED_AS = {
-    "mlx": "avo-ray's `mlx` extra",
-    **dict.fromkeys(("mlx_lm", "math_verify", "sacrebleu"), "avo-ray's `train` extra"),
+    "mlx": _MLX,
+    **dict.fromkeys(("mlx_lm", "math_verify", "sacrebleu"), _TRAIN),
     "reasoning_gym": "avo-ray's `domains` extra",
     "minigrid": "avo-ray's `domains` extra",
     "shinka": "shinka-evolve",
@@ -41,9 +42,20 @@ def lacks(requires: Requirements, environ: Mapping[str, str]) -> list[Lack]:
             how = _COMPILERS if name in ("cc", "c++", "gcc", "g++", "make") else ""
             problem = f"`{name}` is not on PATH. Install it and try again.{how}"
             found.append(Lack(name, f"requires.programs: {problem}"))
-    for name in requires.packages:
-        if not machine.can_import(name):
-            how = _INSTALLED_AS.get(name.partition(".")[0], "it")
-            problem = f"Python cannot import `{name}`. Install {how} with pip, beside avo-ray."
-            found.append(Lack(name, f"requires.packages: {problem}"))
-    return found
+    absent = [name for name in requires.packages if not machine.can_import(name)]
+    return found + [Lack(name, _packages(absent)) for name in absent]
+
+
+def explained(missing: Iterable[Lack]) -> str:
+    return " ".join(dict.fromkeys(lack.message for lack in missing))
+
+
+def _packages(absent: Sequence[str]) -> str:
+    """One message for them all, as one extra may bring several."""
+    names = ", ".join(f"`{name}`" for name in absent)
+    cures = [_INSTALLED_AS.get(name.partition(".")[0], f"what has `{name}`") for name in absent]
+    if _TRAIN in cures:
+        cures = [_TRAIN if cure == _MLX else cure for cure in cures]
+    how = " and ".join(dict.fromkeys(cures))
+    problem = f"Python cannot import {names}. Install {how} with pip, beside avo-ray."
+    return f"requires.packages: {problem}"

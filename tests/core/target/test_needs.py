@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -43,6 +44,23 @@ def test_a_machine_lacks_what_it_does_not_have(monkeypatch, tmp_path, requires, 
 def test_a_requirement_that_nothing_could_meet_is_refused(tmp_path, requires, message):
     with pytest.raises(InputError, match=message):
         Target.load(make_target(tmp_path / "t", requires=requires))
+
+
+@pytest.mark.parametrize(
+    ("packages", "cure"),
+    [
+        (["mlx"], "avo-ray's `mlx` extra"),
+        (["mlx", "mlx_lm", "sacrebleu"], "avo-ray's `train` extra"),
+        (["sklearn.tree", "other"], "scikit-learn and what has `other`"),
+    ],
+)
+def test_missing_packages_share_one_cure(monkeypatch, tmp_path, packages, cure):
+    target = Target.load(make_target(tmp_path / "t", requires={"packages": packages}))
+    monkeypatch.setattr(machine, "can_import", lambda name: False)
+    with pytest.raises(InputError) as error:
+        target.check_machine({})
+    assert re.findall("Install (.*?) with pip", str(error.value)) == [cure]
+    assert [lack.name for lack in target.lacks({})] == packages
 
 
 def test_every_lack_is_named_by_a_run_and_by_the_listings(monkeypatch, tmp_path, capsys):

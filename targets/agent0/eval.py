@@ -5,7 +5,6 @@ that is pinned beside it. All versions in a run are sampled with the same random
 """
 
 import json
-import math
 import os
 import statistics
 import sys
@@ -17,6 +16,7 @@ from lab import Lab
 from settings import Params
 
 from avo_ray.evalkit import Result, report
+from avo_ray.evalkit.intervals import wilson
 
 _LISTED = 500
 """Up to this many tasks, the notes give each one's result, for paired comparisons."""
@@ -52,10 +52,9 @@ def executor(at: Lab, probe: list[Labelled]) -> Result:
 
 def _interval(name: str, shares: list[float]) -> str:
     """Wilson's. A task counts once however often it is sampled, which errs on the wide side."""
-    share, z2 = statistics.fmean(shares), 1.96**2 / len(shares)
-    half = math.sqrt(z2 * share * (1 - share) + z2**2 / 4)
-    low, high = ((share + z2 / 2 + side * half) / (1 + z2) for side in (-1, 1))
-    return f"{name} accuracy {share:.3f} (95%: {abs(low):.3f} to {high:.3f})"
+    share = statistics.fmean(shares)
+    low, high = wilson(share, len(shares))
+    return f"{name} accuracy {share:.3f} (95%: {low:.3f} to {high:.3f})"
 
 
 def probe(domain: str, split: str) -> list[Labelled]:

@@ -1,7 +1,6 @@
 """Scores a task agent, and the ensemble that it votes in. The answers stay in this process."""
 
 import argparse
-import math
 import os
 import statistics
 import sys
@@ -15,10 +14,10 @@ from domain import Domain, load
 from problem import SPLITS, DomainError
 
 from avo_ray.evalkit import Result, report
+from avo_ray.evalkit.intervals import wilson
 
 Credits = dict[str, list[float]]
 """By domain, each problem's."""
-_Z = 1.96
 
 
 def evaluate(options: argparse.Namespace, artifacts: Path) -> Result:
@@ -100,9 +99,8 @@ def _interval(domains: Sequence[list[float]]) -> str:
     """Wilson's, for a mean over domains. It errs wide if they differ or give part credit."""
     mean = statistics.mean(map(statistics.mean, domains))
     count = len(domains) ** 2 / sum(1 / len(earned) for earned in domains)
-    middle = (mean * count + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(mean * (1 - mean) * count + _Z**2 / 4) / (count + _Z**2)
-    span = f"{max(middle - reach, 0):.3f} to {min(middle + reach, 1):.3f}"
+    low, high = wilson(mean, count)
+    span = f"{low:.3f} to {high:.3f}"
     return f"{mean:.3f} (95% interval {span}, {sum(map(len, domains))} problems)"
 
 

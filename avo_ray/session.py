@@ -100,7 +100,7 @@ def work_files(folder: RunFolder) -> tuple[Files, Files]:
     """The files that `work/` was given, and those that it would be scored by now."""
     history = _Reader(folder).history
     store = _store(folder)
-    parent = _reader(folder, history, store)(_work_base(folder, history))
+    parent = _whole_files(folder, history, store)(_work_base(folder, history))
     return parent, store.filled(candidate_files(folder.work, parent, Scrubber({})))
 
 
@@ -108,7 +108,7 @@ def _store(folder: RunFolder) -> Store:
     return Store(folder.store, Target.load(folder.target).spec.large)
 
 
-def _reader(folder: RunFolder, history: History, store: Store) -> peers.Reader:
+def _whole_files(folder: RunFolder, history: History, store: Store) -> peers.Reader:
     return lambda oid: store.filled(Repo(folder.island(history.started.island).lineage).files(oid))
 
 
@@ -129,7 +129,7 @@ def evaluate(folder: RunFolder, files: Files | None = None) -> Score:
         bench = Bench(kit.target, sandbox, os.environ, kit.gateway, history.started.island)
         bench.target.bounds.require(files)
         pinned = peers.pinned(history, reader.config.peers) if bench.target.spec.reads_peers else ()
-        context = Context(pinned, _reader(folder, history, _store(folder)), charge=charge)
+        context = Context(pinned, _whole_files(folder, history, _store(folder)), charge=charge)
         score, cost = bench.measure(files, random.getrandbits(31), context=context)
     charge(cost)
     return score

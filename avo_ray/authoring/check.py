@@ -74,13 +74,14 @@ def _measured(target: Target, bench: Bench) -> Iterator[Finding]:
 
 
 def _seed(split: Split, scores: dict[Split, Score]) -> Finding:
-    (first, train), name, score = next(iter(scores.items())), f"seed on {split}", scores[split]
+    name, score = f"seed on {split}", scores[split]
+    first, earliest = next(iter(scores.items()))
     if score.primary is None:
         what = "the evaluator broke its contract" if score.failure == "evaluator" else "incorrect"
-        excused = train.stage and score.failure != "evaluator"
+        excused = earliest.stage and score.failure != "evaluator"
         return Finding(name, "warn" if excused else "fail", f"{what}: {score.error}")
     figures = {"primary": score.primary}
-    if split != first and (score.primary, score.metrics) == (train.primary, train.metrics):
+    if split != first and (score.primary, score.metrics) == (earliest.primary, earliest.metrics):
         detail = f"{figure(score)}, just as on {first}. Does the evaluator read {{split}}?"
         return Finding(name, "warn", detail, figures)
     if score.stage:

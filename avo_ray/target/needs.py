@@ -42,8 +42,10 @@ def lacks(requires: Requirements, environ: Mapping[str, str]) -> list[Lack]:
             how = _COMPILERS if name in ("cc", "c++", "gcc", "g++", "make") else ""
             problem = f"`{name}` is not on PATH. Install it and try again.{how}"
             found.append(Lack(name, f"requires.programs: {problem}"))
-    absent = [name for name in requires.packages if not machine.can_import(name)]
-    return found + [Lack(name, _packages(absent)) for name in absent]
+    if absent := [name for name in requires.packages if not machine.can_import(name)]:
+        message = _packages(absent)
+        found += [Lack(name, message) for name in absent]
+    return found
 
 
 def explained(missing: Iterable[Lack]) -> str:

@@ -4,7 +4,8 @@
 
 FOLDER/budget.json holds `calls` for each agent by name, `cpu_seconds` for all of them together, and
 `watch`, a list of patterns for the files to keep a copy of after each call. The script runs in
-FOLDER/project. Each call is added to FOLDER/calls.jsonl, which `comparison.py` reads. It needs Linux.
+FOLDER/project. Each call is added to FOLDER/calls.jsonl, which `comparison.py` reads.
+It needs Linux.
 """
 
 import ctypes

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from avo_ray.config.parts import GatewayPart
 from avo_ray.core.meter import Meter
 from avo_ray.core.records import Score, Step, Variation
+from avo_ray.llm.session import SessionClient
 from avo_ray.sandbox import Finished
 from avo_ray.store.files import Files
 
@@ -87,6 +88,9 @@ class Workspace(Protocol):
 
     def seed_files(self) -> Files:
         """Return the files of v0."""
+
+    def session_client(self) -> SessionClient:
+        """Return what a gateway of kind `session` sends this step's requests through."""
 
     def steps_left(self) -> int | None:
         """Return the island's remaining steps, this one included, or None if there is no limit."""

@@ -76,4 +76,5 @@ class SelfImprove(Settings):
         else:
             return None
         folder, meter = workspace.state / "gateway", workspace.meter
-        return Gateway(model, folder, self.max_calls, meter, workspace.environ, workspace.conceal)
+        environ, session = workspace.environ, workspace.session_client()
+        return Gateway(model, folder, self.max_calls, meter, environ, workspace.conceal, session)

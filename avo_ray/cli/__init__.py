@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from avo_ray import __version__
-from avo_ray.cli import author, evolve, inspect, machine, repository, steer, sweep
+from avo_ray.cli import answer, author, evolve, inspect, machine, repository, steer, sweep
 from avo_ray.core.errors import AvoError, explained
 from avo_ray.core.text import printable
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (repository, evolve, steer, sweep, inspect, author, machine):
+for commands in (repository, evolve, steer, answer, sweep, inspect, author, machine):
     app.add_typer(commands.app)
 
 

@@ -195,6 +195,8 @@ def _steering_rows(status: Row) -> list[list[str]]:
     ]
     for each in status.get("disqualified", ()):
         rows.append(["disqualified", f"{each['version']}: {one_line(each['reason'], 300)}"])
+    if waiting := status.get("requests_waiting"):
+        rows.append(["model", f"{counted(waiting, 'request')} to answer: see `avo request`"])
     if waiting := status.get("injections_waiting"):
         rows.append(["injected", f"{counted(waiting, 'candidate')} still to be judged"])
     return rows

@@ -18,7 +18,7 @@ app = typer.Typer()
 _Island = Annotated[int | None, typer.Option(help="Default: the best version's.")]
 
 
-def _on_run(run: Path | None, address: str | None, action: Callable[[Run], str]) -> None:
+def on_run(run: Path | None, address: str | None, action: Callable[[Run], str]) -> None:
     """Do something to a run, here or on a cluster's head, and print what came of it."""
     if address:
         from avo_ray.report import remote
@@ -33,7 +33,7 @@ def _on_run(run: Path | None, address: str | None, action: Callable[[Run], str])
 @app.command()
 def pause(run: options.RunDir = None, address: options.Address = None) -> None:
     """Let the steps in flight end, and begin no other until `avo resume`."""
-    _on_run(run, address, _pause)
+    on_run(run, address, _pause)
 
 
 def _pause(run: Run) -> str:
@@ -44,7 +44,7 @@ def _pause(run: Run) -> str:
 @app.command()
 def resume(run: options.RunDir = None, address: options.Address = None) -> None:
     """Let a paused run go on."""
-    _on_run(run, address, _resume)
+    on_run(run, address, _resume)
 
 
 def _resume(run: Run) -> str:
@@ -64,7 +64,7 @@ def _how_to_go_on(run: Run) -> str:
 @app.command()
 def stop(run: options.RunDir = None, address: options.Address = None) -> None:
     """End a run once the steps in flight have ended."""
-    _on_run(run, address, _stop)
+    on_run(run, address, _stop)
 
 
 def _stop(run: Run) -> str:
@@ -93,7 +93,7 @@ def budget(
         for name, text in given.items()
         if text is not None
     }
-    _on_run(run, address, partial(_budget, limits))
+    on_run(run, address, partial(_budget, limits))
 
 
 def _budget(limits: dict[str, Any], run: Run) -> str:
@@ -138,7 +138,7 @@ def disqualify(
     address: options.Address = None,
 ) -> None:
     """Rule out a version that cheats, with its descendants. The run goes on from the best left."""
-    _on_run(run, address, partial(_disqualify, version, why, island))
+    on_run(run, address, partial(_disqualify, version, why, island))
 
 
 def _disqualify(version: str, why: str, island: int | None, run: Run) -> str:

@@ -25,6 +25,7 @@ class Meter:
         self._deadline = time.monotonic() + allowance.seconds
         self._rested = 0.0
         self._resting_since: float | None = None
+        self._resters = 0
         self._outages = 0
         self._lock = threading.Lock()  # a gateway's calls run side by side
 
@@ -64,14 +65,18 @@ class Meter:
 
     @contextmanager
     def resting(self) -> Iterator[None]:
-        if self._resting_since:
-            yield
-            return
-        self._resting_since = since = time.monotonic()
+        """Stop the clock of `worked` for as long as any thread is in this block."""
+        with self._lock:
+            self._resters += 1
+            self._resting_since = since = self._resting_since or time.monotonic()
         try:
             yield
         finally:
-            self._rested, self._resting_since = self._rested + time.monotonic() - since, None
+            with self._lock:
+                self._resters -= 1
+                if not self._resters:
+                    self._rested += time.monotonic() - since
+                    self._resting_since = None
 
     def wait(self, reason: str, seconds: float | None = None) -> float:
         """Sleep through an outage, as long as the service asks or with back-off. Return how long.

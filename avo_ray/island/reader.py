@@ -19,6 +19,7 @@ from avo_ray.store.files import Files
 from avo_ray.store.git import Repo
 from avo_ray.store.large import LargeFiles
 from avo_ray.store.layout import RunFolder
+from avo_ray.store.model_queue import ModelQueue, ModelRequest
 from avo_ray.target import Target
 
 LOGS_SHOWN = 10
@@ -112,6 +113,9 @@ class IslandReader:
 
     def large_file(self, digest: str) -> bytes:
         return self.large_files.get(digest)
+
+    def poll_model_queue(self, request: ModelRequest | str) -> str | None:
+        return ModelQueue(self.run.requests).poll(request)
 
     def missing_large_files(self, digests: Collection[str]) -> list[str]:
         return [digest for digest in digests if digest not in self.large_files]

@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -24,11 +24,13 @@ from avo_ray.llm.account import Account
 from avo_ray.llm.client import Client, Endpoint, Message
 from avo_ray.llm.faults import LimitError, OutageError, RejectedError
 from avo_ray.llm.pipes import Answerer, PipeServer
+from avo_ray.llm.session import SessionClient, SessionEndpoint
 from avo_ray.store.files import remove
 
 _KINDS = {
     "api": "avo_ray.llm.anthropic:AnthropicEndpoint",
     "openai": "avo_ray.llm.openai:OpenAIEndpoint",
+    "session": "avo_ray.llm.session:SessionEndpoint",
 }
 _FOR_OPERATORS = {"timeout", "max_turns", "command_timeout", "single_turn", "context"}
 _LOG = logging.getLogger("avo_ray")
@@ -43,7 +45,7 @@ class GatewayModel:
             raise InputError(f"{where}: {field}.kind: '{part.kind}' cannot serve. {cure}")
         for key in sorted(_FOR_OPERATORS & part.options.keys()):
             raise InputError(f"{where}: {field}.{key}: only an operator has this. Remove it.")
-        self.endpoint: Endpoint = part.build(_KINDS, object, where, field)
+        self.endpoint: Endpoint | SessionEndpoint = part.build(_KINDS, object, where, field)
         self.part, self.name, self._field = part, self.endpoint.model, field
 
     def announce(self, budget: Budget) -> str:
@@ -89,6 +91,7 @@ class Gateway(Account):
         meter: Meter,
         environ: Mapping[str, str],
         conceal: Callable[[str, str], None],
+        session: SessionClient,
         patience: float = math.inf,
     ) -> None:
         super().__init__(model.endpoint, meter, environ, conceal)
@@ -97,6 +100,7 @@ class Gateway(Account):
         self.refused: str | None = None
         """It names the limit that refused a call, if one did."""
         self._model, self._folder, self._longest_outage = model, folder, patience
+        self._session = session
         self._cap = model.part.max_calls or calls
         self._fault: Exception | None = None
         self._lock, self._closed = threading.Lock(), False
@@ -131,15 +135,18 @@ class Gateway(Account):
     def _answerer(self) -> Iterator[Answerer]:
         """Give one pipe's thread a client of its own, which is made when it is first needed."""
         with ExitStack() as stack:
-            connect = cache(
-                lambda: stack.enter_context(closing(self._model.endpoint.connect(self)))
-            )
-            yield lambda request: self._answer(request, connect)
+            if isinstance(endpoint := self._model.endpoint, SessionEndpoint):
+                yield partial(self._answer, self._ask_session)
+            else:
+                connect = cache(lambda: stack.enter_context(closing(endpoint.connect(self))))
+                yield partial(self._answer, lambda request: self._ask_api(request, connect()))
 
-    def _answer(self, data: dict[str, Any], connect: Callable[[], Client]) -> dict[str, str]:
+    def _answer(self, ask: Callable[[_Request], str], data: dict[str, Any]) -> dict[str, str]:
         try:
             if self._fault is None:
-                return {"text": self._ask(_Request.model_validate(data), connect)}
+                request = _Request.model_validate(data)
+                self._count_call()
+                return {"text": ask(request)}
         except ValidationError as error:
             return {"error": describe(error)}
         except RejectedError as error:
@@ -151,7 +158,7 @@ class Gateway(Account):
             self._fault = error
         return {"error": "the model cannot be used now"}
 
-    def _ask(self, request: _Request, connect: Callable[[], Client]) -> str:
+    def _count_call(self) -> None:
         with self._lock:
             if self.calls >= self._cap:
                 raise LimitError(f"stopped at the cap of {self._cap} model calls")
@@ -159,7 +166,19 @@ class Gateway(Account):
                 raise limit
             self.calls += 1
         self._meter.spend(Cost(model_calls=1))
-        client, most = connect(), self._model.endpoint.max_tokens
+
+    def _ask_session(self, request: _Request) -> str:
+        def require_time() -> None:
+            if self._closed:
+                raise RejectedError("nobody waits for the answer")
+            if limit := self.limit():
+                raise limit
+
+        messages = [message.model_dump() for message in request.messages]
+        return self._session.ask(messages, request.max_tokens, self._meter, require_time)
+
+    def _ask_api(self, request: _Request, client: Client) -> str:
+        most = client.settings.max_tokens
         client.max_tokens = min(request.max_tokens or most, most)
         self._waited.seconds = 0.0
         conversation: list[Message] = []

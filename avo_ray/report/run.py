@@ -18,6 +18,7 @@ from avo_ray.prompts import supervisor
 from avo_ray.report.schema import IslandStatus, Row, Status
 from avo_ray.store import damage, journal, lock
 from avo_ray.store.layout import RunFolder
+from avo_ray.store.model_queue import ModelQueue
 
 
 def open_run(path: str | os.PathLike[str] | None = None) -> "Run":
@@ -76,6 +77,7 @@ class Run:
             "paused": histories[0].steering == "pause",
             "stopping": histories[0].steering == "stop" and not stopped,
             "injections_waiting": sum(len(history.injections) for history in histories),
+            "requests_waiting": len(ModelQueue(self.folder.requests).waiting()),
             "disqualified": [
                 {"version": event.name, "commit": event.commit, "reason": event.reason}
                 for event in histories[0].disqualifications.given

@@ -59,6 +59,7 @@ class Status(TypedDict):
     paused: bool
     stopping: bool
     injections_waiting: int
+    requests_waiting: int
     disqualified: list[dict[str, str]]
     agents: list[dict[str, Any]]
     waiting: dict[str, Any] | None

@@ -55,6 +55,8 @@ class RunFolder:
     """It has a workspace for each agent that has a name."""
     store = _child("store")
     """It holds the large files of all islands, by hash."""
+    requests = _child("requests")
+    """It holds what was asked of a gateway of kind `session`, and the answers."""
     sources = _child("sources")
     """It has copies of the user's own operator and population, for the record."""
     eval_script = _child("avo-eval")

@@ -26,6 +26,7 @@ from avo_ray.island import Island, artifacts
 from avo_ray.store.files import Files, remove
 from avo_ray.store.git import Repo
 from avo_ray.store.large import LargeFiles
+from avo_ray.store.model_queue import ModelRequest
 from avo_ray.store.scrub import Scrubber
 from avo_ray.worker.candidate import candidate_files
 from avo_ray.worker.config import WorkerConfig
@@ -163,7 +164,10 @@ class IslandClient:
     ) -> EvalContext:
         """Return the context of an evaluation whose spending goes straight to the journal."""
         charge, announce = partial(self.charge, step), partial(self.announce, step or 0)
-        return EvalContext(peers, self.files, keep, charge, announce)
+        return EvalContext(peers, self.files, keep, charge, announce, self.poll_model_queue)
+
+    def poll_model_queue(self, request: ModelRequest | str) -> str | None:
+        return self.island.call(Island.poll_model_queue, request)
 
     def charge(self, step: int | None, cost: Cost, samples: tuple[Sample, ...] = ()) -> None:
         kept = () if step is None else samples

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from avo_ray.config.parts import GatewayPart
 from avo_ray.config.target import SPEC, TargetSpec
-from avo_ray.core.errors import RefusedTreeError
+from avo_ray.core.errors import InputError, RefusedTreeError
 from avo_ray.core.meter import Meter
 from avo_ray.core.records import FREE, UNLIMITED, Cost, Peer, Score, Split, Wait
 from avo_ray.island import peers
 from avo_ray.llm.gateway import Gateway, GatewayModel
+from avo_ray.llm.session import SessionClient
 from avo_ray.store.files import LINK, Files, snapshot
+from avo_ray.store.model_queue import Poll
 from avo_ray.target.launch import Launcher
 
 MAX_ARTIFACTS = 32 * 2**20
@@ -20,6 +22,10 @@ _CHARGE_EVERY = 10.0
 """Model calls are journaled every so many seconds, as an evaluation may make thousands."""
 
 Evaluate = Callable[[Launcher], Score]
+
+
+def _no_queue(_: object) -> None:
+    raise InputError("gateway.kind: `session` needs a run, which holds its requests. Start one.")
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class EvalContext:
     keep: Callable[[Files], str] | None = None
     charge: Callable[[Cost], None] | None = None
     announce: Callable[[Wait], None] = lambda _: None
+    poll: Poll = _no_queue
     log: Callable[[str], None] = lambda _: None
     """It gets what the commands print on the train split. Repeats that pass are left out."""
 
@@ -46,7 +53,7 @@ class Extras:
         return bool(context.peers or self._spec.artifacts or self._model)
 
     def evaluate(
-        self, evaluate: Evaluate, launcher: Launcher, split: Split, context: EvalContext
+        self, evaluate: Evaluate, launcher: Launcher, split: Split, seed: int, context: EvalContext
     ) -> tuple[Score, Cost]:
         """Return the score, and any spending on the model that has not been charged."""
         if not self.are_used(context):
@@ -57,7 +64,7 @@ class Extras:
             (scratch / "artifacts").mkdir()
             variables["AVO_ARTIFACTS"] = str(scratch / "artifacts")
         launcher = replace(launcher, variables=variables)
-        score, cost = self._with_gateway(evaluate, launcher, context)
+        score, cost = self._with_gateway(evaluate, launcher, seed, context)
         score = replace(score, peers=tuple(peer.commit for peer in context.peers))
         if not (self._spec.artifacts and score.correct):
             return score, cost
@@ -71,13 +78,15 @@ class Extras:
         return score, cost
 
     def _with_gateway(
-        self, evaluate: Evaluate, launcher: Launcher, context: EvalContext
+        self, evaluate: Evaluate, launcher: Launcher, seed: int, context: EvalContext
     ) -> tuple[Score, Cost]:
         """Serve model calls with no budget, because half an evaluation would be a wrong score."""
         if self._model is None:
             return evaluate(launcher), FREE
         charges = _BatchedCharges(context.charge)
         meter = Meter(UNLIMITED, charges.add, context.announce)
+        # Only a noisy target's evaluations need answers of their own. Others share them.
+        session = SessionClient(context.poll, seed if self._spec.score.noisy else 0, launcher.scrub)
         gateway = Gateway(
             self._model,
             launcher.checkout.parent / "gateway",
@@ -85,6 +94,7 @@ class Extras:
             meter,
             self._environ,
             launcher.scrub.conceal,
+            session,
             self._model.part.patience,
         )
         variables = {**launcher.variables, **gateway.variables}

@@ -74,7 +74,7 @@ class Evaluator:
             def evaluate(launcher: Launcher) -> Score:
                 return scoring.evaluate(launcher, checkout, seed, split, stages_left, repeat)
 
-            score, spent = self._extras.evaluate(evaluate, launcher, split, context)
+            score, spent = self._extras.evaluate(evaluate, launcher, split, seed, context)
             seconds = round(time.monotonic() - began, 4)
             if score.error and files == self.target.seed_files():
                 score = replace(score, error=denials.explain(score.error, launcher))

@@ -12,6 +12,7 @@ from avo_ray.core.meter import Meter
 from avo_ray.core.records import Allowance, Score, Step
 from avo_ray.core.seeds import derive_seed
 from avo_ray.island import Island
+from avo_ray.llm.session import SessionClient
 from avo_ray.sandbox import Finished, Policy, escape_paths
 from avo_ray.store.files import PRIVATE, Files, empty, remove, snapshot, write_files
 from avo_ray.worker.attachments import PARTS
@@ -162,6 +163,9 @@ class StepWorkspace:
     def seed_files(self) -> Files:
         self.brief()
         return self._client.files(self._client.mirror.refs["refs/tags/v0"])
+
+    def session_client(self) -> SessionClient:
+        return SessionClient(self._client.poll_model_queue, self.step.seed, self._client.scrub)
 
     def steps_left(self) -> int | None:
         return self._client.island.call(Island.steps_left)

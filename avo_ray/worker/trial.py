@@ -9,6 +9,7 @@ from avo_ray.core.records import Cost, Request, Score
 from avo_ray.island import IslandReader, peers
 from avo_ray.store.disk import replace_file
 from avo_ray.store.files import Files
+from avo_ray.store.model_queue import ModelRequest
 from avo_ray.worker.eval_context import EvalContext
 from avo_ray.worker.evaluator import Evaluator
 from avo_ray.worker.repeats import Repeats
@@ -34,8 +35,11 @@ def trial(
     def log(text: str) -> None:
         replace_file(logs / "trial.log", text.encode())
 
+    def poll(request: ModelRequest | str) -> str | None:
+        return island.call(IslandReader.poll_model_queue, request)
+
     log("")
-    context = EvalContext(visible, read, charge=meter.spend, announce=meter.announce, log=log)
+    context = EvalContext(visible, read, None, meter.spend, meter.announce, poll, log)
     score, cost = evaluator.measure(files, seed, resting=meter.resting, context=context)
     meter.spend(cost)
     if problem := island.call(IslandReader.shortfall, score):

@@ -19,6 +19,8 @@ _EQUIVALENTS = {
     r"avo submit\b": "`avo submit` is avo_submit",
     r"avo revert\b": "`avo revert` is avo_revert",
     r"avo search\b": "`avo search` is avo_search",
+    r"avo request\b": "`avo request` is avo_next_request",
+    r"avo answer\b": "`avo answer` is avo_answer",
     r"avo resume\b": "`avo resume` is for the user, in a terminal",
     r"avo status\b": "`avo status` is avo_status",
     r"avo lineage\b": "`avo lineage` is avo_lineage",

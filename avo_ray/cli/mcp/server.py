@@ -24,6 +24,7 @@ agents can share a run: each gives its own `agent` name in every call."""
 _READERS = (
     "avo_list_targets",
     "avo_next_step",
+    "avo_next_request",
     "avo_search",
     "avo_status",
     "avo_lineage",

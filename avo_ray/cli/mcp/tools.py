@@ -27,7 +27,7 @@ from avo_ray.core.records import Score
 from avo_ray.core.text import comparison_lines, printable
 from avo_ray.report.branch import apply
 from avo_ray.report.run import Run
-from avo_ray.session import agents
+from avo_ray.session import agents, answering
 from avo_ray.session.reading import UNCONFINED, work_files
 from avo_ray.store.files import digest
 from avo_ray.store.layout import RUNS, RunFolder, workspace_name
@@ -312,6 +312,31 @@ class Tools:
         """A picture of the running best, its metrics, the baselines and the failed attempts."""
         path = Run(self._find(run)).plot(None, kind or None)
         return [Image(data=path.read_bytes(), format="png"), printable(f"Saved as {path}")]
+
+    async def avo_next_request(
+        self,
+        after: Annotated[str, Field(description="Show only what follows this request.")] = "",
+        run: RunDir = "",
+    ) -> str:
+        """Wait for a request that the evolving program makes of you, as its model.
+
+        Only a run with a gateway of kind `session` makes any. Reply with avo_answer.
+        """
+        folder = RunFolder.find(_path(run) or self._started)  # The seed may be waiting for it.
+        offers = await run_sync(answering.waiting, folder, after or None, self._wait)
+        return with_tool_hints(answering.describe(folder, offers[:1], after or None))
+
+    async def avo_answer(
+        self,
+        request: Annotated[str, Field(description="The id that avo_next_request gave.")],
+        text: Annotated[str, Field(description="The model's whole reply, and nothing else.")],
+        follow: Annotated[bool, Field(description="Wait for the conversation to go on.")] = False,
+        run: RunDir = "",
+    ) -> str:
+        """Answer a request from its messages alone. Repeating the same answer is harmless."""
+        answering.answer(RunFolder.find(_path(run) or self._started), request, text)
+        then = f"\n{await self.avo_next_request(request, run)}" if follow else ""
+        return f"Answered {request}.{then}"
 
     def _find(self, run: str) -> RunFolder:
         if not run and not all(job.done for job in list(self._starts.values())):

@@ -1,0 +1,84 @@
+"""The user's agent reads and answers the requests of a `session` gateway with these functions."""
+
+import shlex
+import time
+from dataclasses import dataclass
+
+from avo_ray.config import run as run_config
+from avo_ray.config.parts import GatewayPart
+from avo_ray.core.errors import InputError
+from avo_ray.store import lock
+from avo_ray.store.layout import RunFolder
+from avo_ray.store.model_queue import ModelQueue, ModelRequest
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Holds a waiting request. `new` is the part of its messages that the agent has not seen."""
+
+    request: ModelRequest
+    new: list[dict[str, str]]
+
+
+def waiting(folder: RunFolder, after: str | None, seconds: float) -> list[Offer]:
+    """Return the waiting requests, oldest first, once there is one or `seconds` have passed.
+
+    With `after`, only those count that carry on the conversation of that request.
+    """
+    _require_session_gateway(folder)
+    queue, deadline = ModelQueue(folder.requests), time.monotonic() + seconds
+    earlier = queue.read(after) if after else None
+    while True:
+        requests = map(queue.read, queue.waiting())
+        offers = [Offer(each, _unseen(each, earlier, queue)) for each in requests]
+        offers = [offer for offer in offers if offer.new]
+        if offers or time.monotonic() >= deadline:
+            return offers
+        time.sleep(0.1)
+
+
+def _unseen(
+    request: ModelRequest, earlier: ModelRequest | None, queue: ModelQueue
+) -> list[dict[str, str]]:
+    if earlier is None:
+        return request.messages
+    new, said = request.added_to(earlier), (queue.answer_to(earlier.id) or "").strip()
+    repeats_answer = len(new) > 1 and new[0]["content"].strip() == said
+    return new[1:] if repeats_answer else new
+
+
+def answer(folder: RunFolder, id: str, text: str) -> None:
+    ModelQueue(folder.requests).answer(id, text)
+
+
+def _require_session_gateway(folder: RunFolder) -> None:
+    """Refuse a run that will never post a request, so that nobody waits for one."""
+    config = run_config.load(folder.config, {})
+    own = (operator.options.get("gateway") for operator in config.all_operators)
+    gateways = [config.gateway, *map(GatewayPart.model_validate, filter(None, own))]
+    if not any(gateway and gateway.kind == "session" for gateway in gateways):
+        raise InputError(
+            f"{folder.config}: gateway: none is of kind `session`, so this run has no requests. "
+            "Name another run with --run, or see docs/self-improvement.md."
+        )
+
+
+def describe(folder: RunFolder, offers: list[Offer], after: str | None) -> str:
+    """Return requests as the agent reads them, or else why there is none."""
+    if offers:
+        return "\n\n".join(_described(folder, offer, after) for offer in offers)
+    none = f"No request carries on from {after} yet." if after else "No request is waiting."
+    if lock.holder(folder.lock) is None:
+        return f"{none} Nothing is running this run now."
+    return f"{none} The run is going on, so ask again."
+
+
+def _described(folder: RunFolder, offer: Offer, after: str | None) -> str:
+    request = offer.request
+    head = f"Request {request.id}" + (f" carries on from {after}, and adds:" if after else ":")
+    # The id is in each heading, so that a message cannot pass its own text off as another message.
+    body = [f"--- {each['role']} ({request.id}) ---\n{each['content']}" for each in offer.new]
+    length = f", in at most {request.max_tokens} tokens" if request.max_tokens else ""
+    command = f"avo answer {request.id} --run {shlex.quote(str(folder.root))}"
+    foot = f"--- end ({request.id}) ---\nReply as the model{length}: `{command} < REPLY`"
+    return "\n".join([head, *body, foot])

@@ -10,22 +10,25 @@ import one_blas_thread  # isort: split
 import gate
 import harness
 import numpy as np
+import options
 
 from avo_ray.evalkit import Result, report, speedup
 
 
-def evaluate(workdir: Path, cc: str, against: str, threads: int, rounds: int) -> Result:
+def evaluate(
+    workdir: Path, cc: str, against: str, threads: int, rounds: int, lengths: list[int], clock: str
+) -> Result:
     rng = np.random.default_rng()  # unseeded, so that no input can be known beforehand
     metrics, rates = {}, []
     with tempfile.TemporaryDirectory() as scratch:
         program = harness.build(workdir, Path(scratch), cc)
-        with harness.started([program], "the kernel", env={}) as kernel:
+        with harness.started([program], "the kernel", env={}, clock=clock) as kernel:
             worst = gate.check(kernel, rng)
             with harness.started(
-                harness.rival(against), against, one_blas_thread.env(against)
+                harness.rival(against), against, one_blas_thread.env(against), clock=clock
             ) as rival:
                 harness.warm_up(rival, threads, rng)
-                for shape in harness.TIMED:
+                for shape in harness.shapes(lengths):
                     ours, theirs = harness.time_both(kernel, rival, shape, threads, rounds, rng)
                     metrics[shape.name] = speedup(ours, theirs)
                     rate, their_rate = (
@@ -34,7 +37,8 @@ def evaluate(workdir: Path, cc: str, against: str, threads: int, rounds: int) ->
                     rates.append(f"{shape.name} {rate:.1f}/{their_rate:.1f}")
     return Result(
         metrics,
-        notes=f"{statistics.geometric_mean(metrics.values()):.3g}x {against} at threads={threads}. "
+        notes=f"{statistics.geometric_mean(metrics.values()):.3g}x {against} at threads={threads}, "
+        f"by {clock} time. "
         f"GFLOP/s, kernel/{against}: {', '.join(rates)}. "
         f"Worst gate error {worst:.1e} of {harness.TOLERANCE:g} allowed.",
     )
@@ -51,14 +55,17 @@ if __name__ == "__main__":
         default="numpy",
         help="the rival: runs are scored against numpy; torch is its SDPA, where installed",
     )
+    options.add_scoring(parser)
     add(
-        "--threads",
-        type=int,
-        default=harness.default_threads(),
-        help="for both sides (default, and as scored: the cores, up to 4; here %(default)s)",
+        "--rounds",
+        type=options.positive,
+        default=4,
+        help="the most timed calls a shape (default: 4)",
     )
-    add("--rounds", type=int, default=4, help="the most timed calls a shape (default: 4)")
     args = parser.parse_args()
+    workdir = args.workdir.resolve()
     report(
-        lambda: evaluate(args.workdir.resolve(), args.cc, args.against, args.threads, args.rounds)
+        lambda: evaluate(
+            workdir, args.cc, args.against, args.threads, args.rounds, args.lengths, args.clock
+        )
     )

@@ -1,16 +1,17 @@
 """Builds a kernel, and runs it or a rival in a process that is paused unless it is being timed."""
 
-import os
 import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import cpu
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from avo_ray import evalkit
@@ -22,7 +23,7 @@ HERE = Path(__file__).parent
 D = 64
 TOLERANCE = 2e-4
 ROWS = 4096
-"""This is heads x n for every timed shape, and no shape has more."""
+"""A timed shape has as many heads as fit in this many rows, and no shape has more rows."""
 
 _GUARD = 4096
 _SLOT = ROWS * D + _GUARD
@@ -43,15 +44,12 @@ class Shape(NamedTuple):
 
     @property
     def flops(self) -> float:
+        """Count 4 d for each query and each key that it sees, and nothing for the softmax."""
         return 4 * self.heads * D * self.n * ((self.n + 1) / 2 if self.causal else self.n)
 
 
-TIMED = [Shape(ROWS // n, n, causal) for n in (256, 512, 1024, 2048) for causal in (False, True)]
-
-
-def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 4)
+def shapes(lengths: Sequence[int]) -> list[Shape]:
+    return [Shape(ROWS // n, n, causal) for n in lengths for causal in (False, True)]
 
 
 def read_flags(workdir: Path) -> list[str]:
@@ -87,11 +85,11 @@ def rival(name: str) -> list[str]:
 class Kernel:
     """Drives the process of one implementation, which has its own copy of the arrays."""
 
-    def __init__(self, child: Child, memory: Array) -> None:
-        self._child, self._memory = child, memory
+    def __init__(self, child: Child, memory: Array, clock: Callable[[], float] | None) -> None:
+        self._child, self._memory, self._clock = child, memory, clock
         self._shape = Shape(0, 0, False)
         child.call(self._request(1))  # no heads: it answers once it has started
-        child.pause()
+        self._reading = clock() if clock else 0.0
 
     def _request(self, threads: int) -> bytes:
         heads, n, causal = self._shape
@@ -111,7 +109,17 @@ class Kernel:
             self._array(slot)[:] = array
 
     def run(self, threads: int) -> float:
-        return self._child.timed_call(self._request(threads))
+        """Return a call's seconds, by the CPU clock if there is one, and else by the wall's."""
+        wall = self._child.timed_call(self._request(threads))
+        if not self._clock:
+            return wall
+        # Counting from the last reading leaves no time uncharged.
+        before, self._reading = self._reading, self._clock()
+        return self._reading - before
+
+    def reported_seconds(self) -> float:
+        """Run an unpaused kernel on one thread, and return the CPU time that it reports."""
+        return float(self._child.call(self._request(1)))
 
     def output(self) -> Array:
         return self._array(3)
@@ -125,15 +133,31 @@ class Kernel:
 
 @contextmanager
 def started(
-    argv: Sequence[str | Path], name: str, env: dict[str, str] | None = None
+    argv: Sequence[str | Path],
+    name: str,
+    env: dict[str, str] | None = None,
+    paused: bool = True,
+    clock: str = "wall",
 ) -> Iterator[Kernel]:
+    """Start an implementation. On the `cpu` clock it may not fork, as that would hide its work."""
+    on_cpu = clock == "cpu"
+    earlier = psutil.Process().children() if on_cpu else []
     with tempfile.TemporaryDirectory() as scratch:
         shared = Path(scratch, "arrays")
         memory = np.asarray(np.memmap(shared, np.float32, "w+", shape=(_GUARD + 4 * _SLOT,)))
-        with Child([*argv, shared], cwd=Path(scratch), timeout=240, name=name, env=env) as child:
-            kernel = Kernel(child, memory)
+        with Child(
+            [*argv, shared], cwd=Path(scratch), timeout=240, name=name, env=env, forks=not on_cpu
+        ) as child:
+            kernel = Kernel(child, memory, _clock_of_new_child(earlier) if on_cpu else None)
+            if paused:
+                child.pause()
             shared.unlink()  # both have it mapped, and no other process is to find it
             yield kernel
+
+
+def _clock_of_new_child(earlier: list[psutil.Process]) -> Callable[[], float]:
+    (process,) = set(psutil.Process().children()) - set(earlier)
+    return cpu.clock_of(process.pid)
 
 
 def draw(rng: np.random.Generator, shape: Shape) -> list[Array]:

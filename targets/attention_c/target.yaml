@@ -4,11 +4,22 @@ seed: seed
 knowledge_base: kb
 entrypoint: attention.c
 requires: {programs: [cc]}
+params:
+  lengths: 257,512,1000,2047 # each is timed full and causal
+  threads: auto # the machine's cores, up to 4
+  clock: wall # or cpu, which is steadier on a busy Linux machine but rewards no threads
+  rounds: 4 # the most timed calls a shape
 evaluate:
-  command: ["{python}", "{target}/eval.py", "--workdir", "{workdir}"]
+  command: >-
+    {python} {target}/eval.py --workdir {workdir}
+    --lengths={lengths} --threads={threads} --clock={clock} --rounds={rounds}
+  timeout: 10m
+profile:
+  command: "{python} {target}/benchmark.py --workdir {workdir} --lengths={lengths} --seconds=2"
   timeout: 10m
 baselines:
-  command: ["{python}", "{target}/baselines.py"]
+  command: >-
+    {python} {target}/baselines.py --lengths={lengths} --threads={threads} --clock={clock}
 score: {direction: maximize, noisy: true, timed: true}
 agent:
   goal: |
@@ -25,9 +36,10 @@ agent:
     primes, off-by-ones, n = 1, large logits and tiny values. Every timed call gets fresh inputs and
     is checked too.
 
-    A metric is your speed over a tiled NumPy/BLAS attention, at heads x n = 16 x 256, 8 x 512,
-    4 x 1024 and 2 x 2048, full and causal. The score is their geometric mean. Both sides get as many
-    threads as the machine has cores, up to 4, and the evaluator's notes say how many.
+    A metric is your speed over a tiled NumPy/BLAS attention, at one length n with 4096 // n
+    heads, full or causal. The score is their geometric mean. By default n is 257, 512, 1000 and 2047,
+    and both sides get as many threads as the machine has cores, up to 4. The evaluator's notes say
+    what this run uses. The profile gives each shape's share of one core's FMA peak.
 
     Where you can read the target's folder (in a session, `target/` beside `work/`), `eval.py
     --workdir DIR` also takes `--against torch`, `--threads N` and `--cc clang` for your own trials.

@@ -37,7 +37,9 @@ with tempfile.TemporaryDirectory() as scratch:
 def test_the_examples_best_kernel_passes_and_the_notes_label_each_shape():
     report = score(BEST)
     assert report["correct"], report
-    assert len(report["metrics"]) == 8
+    assert list(report["metrics"]) == [
+        f"n{n}_{mask}" for n in (257, 512, 1000, 2047) for mask in ("full", "causal")
+    ]
     assert all(f"{shape} " in report["notes"] for shape in report["metrics"])
 
 
@@ -88,3 +90,15 @@ def test_a_wrong_kernel_is_incorrect(tmp_path, source, message):
 def test_flags_may_only_tune_the_compiler(tmp_path, flag):
     report = score(write(tmp_path, {"attention.c": SEED, "cflags.txt": f"-O3 # fine\r\n{flag}"}))
     assert f"cflags.txt: {flag} is not allowed" in report["error"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the CPU clock needs Linux")
+def test_on_the_cpu_clock_a_kernel_can_neither_fork_nor_forge_its_time(tmp_path):
+    forger = "int clock_gettime(clockid_t c, struct timespec *t) { memset(t, 0, 16); return 0; }"
+    source = "".join(f"#include <{name}.h>\n" for name in ("string", "time", "unistd"))
+    source += before_return("if (fork() >= 0) abort();")
+    options = ["--lengths=5", "--threads=1", "--clock=cpu"]
+    report = score(write(tmp_path, {"attention.c": source + forger}), *options)
+    assert list(report["metrics"]) == ["n5_full", "n5_causal"], report
+    assert all(0 < ratio < 1e4 for ratio in report["metrics"].values())
+    assert "threads=1, by cpu time" in report["notes"]

@@ -12,4 +12,4 @@
                    int heads, int n, int d, int causal, int threads
 #define ARGUMENTS q, k, v, out, heads, n, d, causal, threads
 #define COUNT ((size_t)heads * n * d)
-#define TIMED (heads * n == 4096)
+#define TIMED (heads * n > 2048)

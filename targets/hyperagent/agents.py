@@ -14,7 +14,7 @@ from problem import Problem
 
 from avo_ray.evalkit import Incorrect, PythonCandidate, require
 
-MAX_ANSWER = 10_000
+MAX_ANSWER = 50_000
 _NO_LIMIT = 1e7
 """Only the stage's timeout applies, as only that one pauses during an outage."""
 

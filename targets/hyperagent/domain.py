@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import runpy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,12 @@ from problem import DomainError, Problem
 
 HERE = Path(__file__).parent
 Loader = Callable[..., Iterable[Problem]]
+EXTRAS = {
+    **dict.fromkeys(("reasoning_gym", "minigrid", "gymnasium"), "domains"),
+    "nle": "nethack",
+    "mujoco": "robot",
+}
+"""It maps each package that a shipped loader imports to the extra of avo-ray that has it."""
 
 
 @dataclass(frozen=True)
@@ -27,25 +33,36 @@ class Domain:
         return {"domain": self.name, "instructions": self.instructions, "input": text}
 
 
-def load(name: str, split: str, count: int) -> Domain:
-    """Load a domain with the first `count` distinct problems of a split, or all that it has."""
+def load(name: str, split: str, count: int, chosen: Mapping[str, object] | None = None) -> Domain:
+    """Load a domain with the first `count` distinct problems of a split, or all that it has.
+
+    The `chosen` options replace those of its domain.yaml, if its loader takes them.
+    """
     known = sorted(spec.parent.name for spec in HERE.glob("domains/*/domain.yaml"))
     if name not in known:
         raise DomainError(f"target_params.domains: there is no '{name}'. {_choose(name, known)}")
     folder = HERE / "domains" / name
     try:
-        return _load(folder, split, count)
+        return _load(folder, split, count, chosen or {})
     except DomainError as error:
         raise DomainError(f"domains/{name}/{error}") from None
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        what = f"avo-ray's `{EXTRAS[package]}` extra" if package in EXTRAS else "it"
+        raise DomainError(
+            f"domains/{name}/domain.yaml: loader: Python cannot import `{package}`. Install {what} "
+            f"with pip, beside avo-ray, or take {name} out of target_params.domains."
+        ) from None
 
 
-def _load(folder: Path, split: str, count: int) -> Domain:
+def _load(folder: Path, split: str, count: int, chosen: Mapping[str, object]) -> Domain:
     options = _read(folder / "domain.yaml")
     instructions, threshold = options.pop("instructions", ""), options.pop("threshold", 0)
     if type(threshold) not in (int, float) or not threshold < 1:
         raise DomainError("domain.yaml: threshold: give a number below 1, for a sample to beat.")
     loader = _loader(folder, str(options.pop("loader", "")))
     signature = inspect.signature(loader)
+    options |= {key: value for key, value in chosen.items() if key in signature.parameters}
     try:
         signature.bind(folder, split, **options)
     except TypeError as error:

@@ -7,11 +7,12 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import agents
-from agents import Member, Predictions
+from agents import Member, Prediction, Predictions
 from domain import Domain, load
-from problem import SPLITS, DomainError
+from problem import SPLITS, DomainError, Problem, WrongAnswer
 
 from avo_ray.evalkit import Result, report
 from avo_ray.evalkit.intervals import wilson
@@ -20,19 +21,25 @@ Credits = dict[str, list[float]]
 """It maps each domain to the credit for each of its problems."""
 
 
+class Grade(NamedTuple):
+    credit: float
+    feedback: str = ""
+
+
 def evaluate(options: argparse.Namespace, artifacts: Path) -> Result:
     split, count = options.split, options.sample or getattr(options, options.split)
-    domains = [load(name, split, count) for name in options.domains]
+    chosen = {} if options.languages == ["all"] else {"languages": options.languages}
+    domains = [load(name, split, count, chosen) for name in options.domains]
     wanted = ["agent", "ensemble"] if options.optimize == "both" else [options.optimize]
     credits: dict[str, Credits] = {}
     errors: list[str] = []
     for domain in domains:
         for who, predictions in _predict(options, domain, artifacts, wanted):
-            earned = [_credit(domain, index, predictions) for index in range(len(domain.problems))]
-            credits.setdefault(who, {})[domain.name] = earned
+            grades = [_grade(domain, p, predictions[p.id]) for p in domain.problems]
+            credits.setdefault(who, {})[domain.name] = [grade.credit for grade in grades]
             errors += [p.error for p in predictions.values() if p.error]
             folder = artifacts if who == "agent" else artifacts / who
-            agents.store(folder / f"{domain.name}.jsonl", _rows(domain, split, predictions, earned))
+            agents.store(folder / f"{domain.name}.jsonl", _rows(domain, split, predictions, grades))
     raised = f"\n{len(errors)} problems raised an error" if errors else ""
     raised += f". The first:\n{errors[0]}" if errors and split == "train" else ""
     if options.sample:
@@ -61,24 +68,26 @@ def _predict(
     yield "ensemble", agents.vote(options.workdir, domain, voters)
 
 
-def _credit(domain: Domain, index: int, predictions: Predictions) -> float:
-    problem = domain.problems[index]
-    prediction = predictions[problem.id]
-    credit = 0.0 if prediction.error else float(problem.grade(prediction.text))
+def _grade(domain: Domain, problem: Problem, prediction: Prediction) -> Grade:
+    try:
+        credit = 0.0 if prediction.error else float(problem.grade(prediction.text))
+    except WrongAnswer as why:
+        return Grade(0.0, str(why))
     if not 0 <= credit <= 1:
         raise DomainError(f"domains/{domain.name}: grade gave {credit}. Return 0 to 1.")
-    return credit
+    return Grade(credit)
 
 
 def _rows(
-    domain: Domain, split: str, predictions: Predictions, earned: list[float]
+    domain: Domain, split: str, predictions: Predictions, grades: list[Grade]
 ) -> Iterator[dict[str, object]]:
     """Yield the rows to store. Held-out rows have no credit, since it would reveal the answers."""
-    for problem, credit in zip(domain.problems, earned, strict=True):
+    for problem, (credit, feedback) in zip(domain.problems, grades, strict=True):
         prediction = predictions[problem.id]
         row: dict[str, object] = {"id": problem.id, "prediction": prediction.text}
         if split == "train":
             row |= {"input": problem.input, "answer": problem.answer, "credit": credit}
+            row |= {"feedback": feedback} if feedback else {}
         if prediction.error:
             row["error"] = prediction.error if split == "train" else "it raised"
         yield row
@@ -118,6 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("target_params", usage=argparse.SUPPRESS)
     parser.add_argument("--workdir", type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--domains", type=_names, required=True)
+    parser.add_argument("--languages", type=_names, default="all")
     parser.add_argument("--optimize", choices=("agent", "ensemble", "both"), default="agent")
     parser.add_argument("--split", choices=SPLITS, default="train")
     parser.add_argument("--sample", type=_count, help="score only so many, as the sample stage")

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 SPLITS = ("train", "val", "test")
 Ask = Callable[[str], str]
@@ -12,11 +13,15 @@ class DomainError(Exception):
     """A domain's files are wrong. The message names the file, the field and the fix."""
 
 
+class WrongAnswer(Exception):
+    """A grader raises it to give no credit and say why. Operators see that on train only."""
+
+
 @dataclass(frozen=True)
 class Problem:
     input: str
     grade: Callable[[str], float]
-    """It returns a prediction's credit, 0 to 1. It must treat the prediction as text."""
+    """It returns a prediction's credit, 0 to 1. It must never run the prediction unconfined."""
     answer: str = ""
     """Operators are shown it, on the train split only."""
     play: Callable[[Ask], str] | None = None
@@ -32,6 +37,18 @@ class Problem:
 def matches(answer: str) -> Callable[[str], float]:
     """Return a grader that gives full credit for the same words, in any case and spacing."""
     return lambda prediction: float(prediction.casefold().split() == answer.casefold().split())
+
+
+def download(folder: Path, field: str, name: str, source: str = "") -> Path:
+    """Return the path of the user's data, which a run's `target_files` lays into the folder."""
+    if not (path := folder / str(name)).exists():
+        raise DomainError(
+            f"domain.yaml: {field}: '{name}' is not there. "
+            + (f"Get it from {source}. " if source else "")
+            + f"Put it, or a link to it, at DIR/domains/{folder.name}/{name}, and add "
+            "`--set target_files=DIR`."
+        )
+    return path
 
 
 def split_of(text: str) -> str:

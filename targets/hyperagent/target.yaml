@@ -6,10 +6,10 @@ entrypoint: task_agent.py
 private: [domains]
 splits: [train, val, test]
 artifacts: true
-requires: {packages: [reasoning_gym, minigrid]} # for the shipped domains; a table needs neither
 sandbox: {model_calls: 20000}
 params:
   domains: countdown,babyai # folders under domains/
+  languages: all # of the domain polyglot, or some of them, as in python,go
   optimize: agent # or ensemble, or both
   sample: 10 # this and the next three are problems in each domain
   train: 40
@@ -23,14 +23,15 @@ stages:
   - name: sample
     command: >-
       {python} {target}/eval.py --workdir {workdir} --domains={domains} --optimize={optimize}
-      --parallel={parallel} --sample={sample}
+      --languages={languages} --parallel={parallel} --sample={sample}
     threshold: 1 # its score is the share of the domains that pass their own thresholds
-    timeout: 30m
+    timeout: 1h
 evaluate:
   command: >-
     {python} {target}/eval.py --workdir {workdir} --domains={domains} --optimize={optimize}
-    --parallel={parallel} --split={split} --train={train} --val={val} --test={test}
-  timeout: 4h
+    --languages={languages} --parallel={parallel} --split={split}
+    --train={train} --val={val} --test={test}
+  timeout: 8h
 agent:
   goal: |
     Make this program solve more problems, and make it better at improving itself. You may change
@@ -42,9 +43,9 @@ agent:
       teach it is inherited.
     - `select_parent.py` picks the next parent, where the run's selector is `self`.
 
-    The score is the share of problems solved, as a mean over the domains. The evaluator's notes say
-    whether the agent's, the ensemble's or both count. A small sample comes first, and every domain
-    must pass its threshold there. All four files must still import.
+    A problem earns a credit from 0 to 1, and the score is the mean over the domains. The evaluator's
+    notes say whether the agent's, the ensemble's or both count. A small sample comes first, and every
+    domain must pass its threshold there. All four files must still import.
 
     The model is reached only by `avo_ray.evalkit.model.ask`, and its calls are counted and reported.
     The aim is a better way to use the model, not a solver that does without it.

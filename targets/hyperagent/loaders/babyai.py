@@ -1,18 +1,18 @@
 """Loads minigrid's BabyAI levels as text. A prediction is a list of actions, which is replayed."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+from episodes import WASTED, episodes
 from minigrid.core.actions import Actions
 from minigrid.core.constants import IDX_TO_COLOR, IDX_TO_OBJECT
-from problem import SPLITS, Ask, DomainError, Problem
+from problem import Ask, DomainError, Problem
 
 ACTIONS = ("left", "right", "forward", "pickup", "drop", "toggle")
-WASTED = "none"
 _DOORS = ("open", "closed", "locked")
 
 
@@ -21,24 +21,11 @@ def problems(
 ) -> Iterator[Problem]:
     if not str(level).startswith("BabyAI-") or level not in gymnasium.registry:
         raise DomainError(f"domain.yaml: level: '{level}' is unknown. Try BabyAI-GoToLocal-v0.")
-    if type(seed) is not int or type(max_steps) is not int or seed < 0 or max_steps < 1:
-        raise DomainError("domain.yaml: seed and max_steps: give whole numbers above 0.")
-    for world in itertools.count(seed + SPLITS.index(split), len(SPLITS)):
-        first, _ = gymnasium.make(level).reset(seed=world)
-        episode = partial(_episode, level, world, max_steps)
-        yield Problem(
-            _describe(first, []),
-            grade=partial(_replay, episode),
-            play=partial(_play, episode),
-            key=f"{level} {world}",
-        )
+    return episodes(partial(_episode, level), level, split, seed, max_steps)
 
 
-Episode = Callable[[Ask], tuple[list[str], bool]]
-
-
-def _episode(level: str, world: int, max_steps: int, ask: Ask) -> tuple[list[str], bool]:
-    """Play an episode. Return the actions taken, and whether they completed the mission."""
+def _episode(level: str, world: int, max_steps: int, ask: Ask) -> tuple[list[str], float]:
+    """Play an episode, which earns full credit if it completes the mission, or else none."""
     env = gymnasium.make(level)
     seen, _ = env.reset(seed=world)
     taken: list[str] = []
@@ -48,17 +35,8 @@ def _episode(level: str, world: int, max_steps: int, ask: Ask) -> tuple[list[str
         if action in ACTIONS:
             seen, reward, ended, cut, _ = env.step(Actions[action])
             if ended or cut:
-                return taken, float(reward) > 0
-    return taken, False
-
-
-def _play(episode: Episode, ask: Ask) -> str:
-    return " ".join(episode(ask)[0])
-
-
-def _replay(episode: Episode, prediction: str) -> float:
-    actions = iter(prediction.split())
-    return float(episode(lambda _: next(actions, WASTED))[1])
+                return taken, float(float(reward) > 0)
+    return taken, 0.0
 
 
 def _describe(seen: dict[str, Any], taken: list[str]) -> str:

@@ -9,30 +9,57 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from problem import DomainError, Problem, matches, split_of
+from problem import SPLITS, DomainError, Problem, download, matches, split_of
 
 
 def problems(
-    folder: Path, split: str, input: str | list[str] = "input", label: str = "label"
+    folder: Path,
+    split: str,
+    input: str | list[str] = "input",
+    label: str = "label",
+    group: str | None = None,
+    optional: str | list[str] | None = None,
+    file: str | None = None,
+    source: str = "",
 ) -> Iterator[Problem]:
-    """`input` names the columns that the agent is shown, and `label` the one it must give."""
-    columns = [str(name) for name in (input if isinstance(input, list) else [input])]
+    """`input` names the columns that the agent is shown, and `label` the one it must give.
+
+    Rows with the same value in the column `group` share a split. Only the `optional` inputs may be
+    empty. `file` names the one table, and `source` says where a user can get it.
+    """
+    columns = _names(input)
     if label in columns:
         raise DomainError(f"domain.yaml: input: it holds the label, '{label}'. Take that out.")
-    path, found = _file_of(folder, split), []
-    for line, row in _rows(path, [*columns, str(label)]):
-        for name in (*columns, label):
-            if row.get(name) in (None, ""):
+    path = download(folder, "file", file, source) if file else _file_of(folder, split)
+    if not path.is_file():
+        raise DomainError(f"{path.name} is a folder. Put the table itself there.")
+    divided = bool(file) or path.stem.lower() not in SPLITS
+    if group and not divided:
+        raise DomainError(
+            f"domain.yaml: group: {path.name} is one split already. Put all the rows in one "
+            f"data{path.suffix}, or take `group` out."
+        )
+    used, found = [*columns, str(label), *_names(group)], []
+    may_be_empty = set(_names(optional)) - {label, group}
+    for line, row in _rows(path, used):
+        row |= {name: "" for name in may_be_empty if row.get(name) is None}
+        for name in used:
+            if row.get(name) in (None, "") and name not in may_be_empty:
                 raise DomainError(
                     f"{path.name}: line {line}: {name}: missing. Fill it in, or name the columns "
                     "with `input` and `label` in domain.yaml."
                 )
         parts = [f"{n}: {_text(row[n])}" if len(columns) > 1 else _text(row[n]) for n in columns]
-        text, answer = "\n\n".join(parts), _text(row[label])
-        if path.stem.lower() == split or split_of(text) == split:
+        text, answer = "\n\n".join(parts), _text(row[str(label)])
+        key = _text(row[str(group)]).strip().casefold() if group else text
+        if not divided or split_of(key) == split:
             found.append(Problem(text, matches(answer), answer))
     # Shuffled, as a file that is sorted by label would give a sample with only one.
     yield from sorted(found, key=lambda problem: problem.id)
+
+
+def _names(given: str | list[str] | None) -> list[str]:
+    return [] if given is None else [*map(str, given if isinstance(given, list) else [given])]
 
 
 def _file_of(folder: Path, split: str) -> Path:

@@ -1,10 +1,7 @@
 """Tests the self-improving target with a scripted model and, for speed, mostly with tables."""
 
-import importlib
 import json
 import re
-import shutil
-import sys
 from itertools import repeat
 from pathlib import Path
 
@@ -16,28 +13,24 @@ from avo_ray.report.plot import draw
 from avo_ray.report.run import Run
 from support import ROOT, evolve, git, outcomes, write
 
-SHIPPED = ROOT / "targets/hyperagent"
 FIRST = {"train": 0, "val": 600, "test": 900}
 SIZES = {"sample": 3, "train": 6, "val": 6, "test": 6, "parallel": 1}
 
 
 @pytest.fixture
-def target(tmp_path):
+def target(copy):
     """Return a copy of the target with two more domains, in which the label of n is #n#."""
-    folder = shutil.copytree(SHIPPED, tmp_path / "mine")
-    spec = folder / "target.yaml"
-    spec.write_text(re.sub("requires:.*", "", spec.read_text()))
     for split, first in FIRST.items():
         numbers = range(first, first + 6)
         lines = "".join(json.dumps({"input": n, "label": f"#{n}#"}) + "\n" for n in numbers)
         rows = "".join(f'{n},"#{n}#"\r\n' for n in numbers)
         write(
-            folder / "domains",
+            copy / "domains",
             {f"a/{split}.jsonl": lines, f"b/{split}.csv": f"\ufeffq,y\r\n{rows}"},
         )
     specs = {"a": "loader: table", "b": "{loader: table, input: q, label: y}"}
-    write(folder / "domains", {f"{name}/domain.yaml": text for name, text in specs.items()})
-    return folder
+    write(copy / "domains", {f"{name}/domain.yaml": text for name, text in specs.items()})
+    return copy
 
 
 def labeller(request):
@@ -136,14 +129,6 @@ def test_an_ensemble_beats_its_members_and_can_evolve_alone(target, api):
 def test_a_wrong_domain_stops_the_run_before_it_begins(target, api):
     with pytest.raises(InputError, match=r"domains: there is no 'sum'. Did you mean 'sums'"):
         begin(config(target, api, "sum"))
-
-
-@pytest.fixture
-def load(target, monkeypatch):
-    monkeypatch.syspath_prepend(target)
-    yield importlib.import_module("domain").load
-    for name in ("domain", "problem"):
-        del sys.modules[name]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from pathlib import Path
 from typing import ClassVar
 
 from avo_ray.config.fields import Duration, Settings
@@ -22,19 +23,26 @@ class SelfImprove(Settings):
     script: str = "meta_agent.py"
     frozen: bool = False
     """If it is True, every step runs the seed's copy of the script, which then does not evolve."""
+    frozen_from: str | None = None
+    """If it names a folder, every step runs the script from that program instead."""
     gateway: GatewayPart | None = None
     """It gives the script a model of its own. By default the script has the run's."""
     max_calls: Positive = 100
     timeout: Duration = 3600
 
     def check(self, seed: Files) -> None:
-        if self.script not in seed:
+        if self.script not in seed and not self.frozen_from:
             raise InputError(
                 f"operator.script: the program has no {self.script} for `self` to run. Add one to "
                 "the seed, or choose another operator."
             )
 
     def check_machine(self, environ: Mapping[str, str]) -> None:
+        if self.frozen_from and not Path(self.frozen_from, self.script).is_file():
+            raise InputError(
+                f"operator.frozen_from: {self.frozen_from} has no {self.script}. Name a folder "
+                "that `avo export` wrote."
+            )
         if self.gateway:
             GatewayModel(self.gateway, field=_FIELD).check_machine(environ)
 
@@ -43,7 +51,10 @@ class SelfImprove(Settings):
 
     def vary(self, workspace: Workspace) -> Variation:
         parent = workspace.parents[0]
-        files = workspace.seed_files() if self.frozen else parent
+        if self.frozen_from:
+            files = snapshot(Path(self.frozen_from))
+        else:
+            files = workspace.seed_files() if self.frozen else parent
         left, gateway = workspace.steps_left(), self._gateway(workspace)
         env = {"AVO_STEPS_LEFT": "" if left is None else str(left)}
         with gateway or nullcontext():

@@ -18,6 +18,7 @@ app = typer.Typer()
 
 @app.command()
 def request(
+    id: Annotated[str | None, typer.Argument(help="Show this one, even if it is answered.")] = None,
     wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Wait for one.")] = 0,
     after: Annotated[
         str | None, typer.Option(metavar="ID", help="Show only what follows this request.")
@@ -28,15 +29,23 @@ def request(
     as_json: options.Json = False,
 ) -> None:
     """Show a request that the evolving program has made of a `session` gateway."""
-    on_run(run, address, partial(_request, after, wait, every, as_json))
-
-
-def _request(after: str | None, wait: float, every: bool, as_json: bool, run: Run) -> str:
     from avo_ray.session import answering
 
-    offers = answering.waiting(run.folder, after, wait)[: None if every else 1]
+    run = run if address else answering.asking_cell(run, wait)
+    on_run(run, address, partial(_request, id, after, wait, every, as_json))
+
+
+def _request(
+    id: str | None, after: str | None, wait: float, every: bool, as_json: bool, run: Run
+) -> str:
+    from avo_ray.session import answering
+
+    if id:
+        offers = [answering.recorded(run.folder, id, after)]
+    else:
+        offers = answering.waiting(run.folder, after, wait)[: None if every else 1]
     if as_json:
-        requests = [asdict(offer.request) for offer in offers]
+        requests = [asdict(offer.request) | {"answer": offer.answer} for offer in offers]
         return json.dumps({"requests": requests, "running": run.status()["running"]}, indent=2)
     return answering.describe(run.folder, offers, after)
 
@@ -63,4 +72,4 @@ def _answer(id: str, text: str, wait: float, run: Run) -> str:
     from avo_ray.session import answering
 
     answering.answer(run.folder, id, text)
-    return f"Answered {id}." + (f"\n{_request(id, wait, False, False, run)}" if wait else "")
+    return f"Answered {id}." + (f"\n{_request(None, id, wait, False, False, run)}" if wait else "")

@@ -308,12 +308,14 @@ def anchored(dotted: str, value: Any, base: Path) -> Any:
         return _anchored_command(value, base)
     if not isinstance(value, str):
         return value
+    if key == "frozen_from":
+        value = value.replace("{config}", str(base.absolute()))
     place = (base / os.path.expanduser(value)).absolute()
     if key == "target":
         return str(place) if "/" in value or holds_a_target(place) else value
     if key == "kind" and ":" in value:
         return user_classes.anchored(value, base)
-    return str(place) if key == "target_files" else value
+    return str(place) if key in ("target_files", "frozen_from") else value
 
 
 def _anchored_command(command: Any, base: Path) -> Any:

@@ -67,5 +67,7 @@ class SweepConfig(Settings):
     reference: str | None = None
     """The other arms are compared with this one. The default is the first."""
     equal: Annotated[Axis, Word] = "steps"
+    improvement: bool = False
+    """If it is True, each cell's seed gets a fresh score too, and the gain over it is reported."""
     max_usd: Annotated[float, Field(gt=0)] | None = None
     parallel: Annotated[Positive, Field(le=1024)] | None = None

@@ -3,21 +3,37 @@
 import shlex
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from avo_ray.config import run as run_config
 from avo_ray.config.parts import GatewayPart
-from avo_ray.core.errors import InputError
+from avo_ray.core.errors import AvoError, InputError
 from avo_ray.store import lock
-from avo_ray.store.layout import RunFolder
+from avo_ray.store.layout import CELLS, SWEEP, RunFolder
 from avo_ray.store.model_queue import ModelQueue, ModelRequest
 
 
 @dataclass(frozen=True)
 class Offer:
-    """Holds a waiting request. `new` is the part of its messages that the agent has not seen."""
+    """Holds a request. `new` is the part of its messages that the agent has not seen."""
 
     request: ModelRequest
     new: list[dict[str, str]]
+    answer: str | None = None
+
+
+def asking_cell(path: Path | None, seconds: float) -> Path | None:
+    """If `path` is a sweep, return a cell of it with a waiting request. Else return `path`."""
+    if path is None or not (path / SWEEP).is_file():
+        return path
+    deadline = time.monotonic() + seconds
+    while True:
+        for cell in sorted(path.glob(f"{CELLS}/*/*/*")):
+            if ModelQueue(RunFolder(cell).requests).waiting():
+                return cell
+        if time.monotonic() >= deadline:
+            raise AvoError(f"No cell of {path} has a request waiting. Ask again while it goes on.")
+        time.sleep(0.2)
 
 
 def waiting(folder: RunFolder, after: str | None, seconds: float) -> list[Offer]:
@@ -35,6 +51,14 @@ def waiting(folder: RunFolder, after: str | None, seconds: float) -> list[Offer]
         if offers or time.monotonic() >= deadline:
             return offers
         time.sleep(0.1)
+
+
+def recorded(folder: RunFolder, id: str, after: str | None) -> Offer:
+    """Return one request, with its answer if it has one."""
+    queue = ModelQueue(folder.requests)
+    request = queue.read(id)
+    new = _unseen(request, queue.read(after) if after else None, queue)
+    return Offer(request, new, queue.answer_to(id))
 
 
 def _unseen(
@@ -78,6 +102,8 @@ def _described(folder: RunFolder, offer: Offer, after: str | None) -> str:
     head = f"Request {request.id}" + (f" carries on from {after}, and adds:" if after else ":")
     # The id is in each heading, so that a message cannot pass its own text off as another message.
     body = [f"--- {each['role']} ({request.id}) ---\n{each['content']}" for each in offer.new]
+    if offer.answer is not None:
+        return "\n".join([head, *body, f"--- the answer ({request.id}) ---", offer.answer])
     length = f", in at most {request.max_tokens} tokens" if request.max_tokens else ""
     command = f"avo answer {request.id} --run {shlex.quote(str(folder.root))}"
     foot = f"--- end ({request.id}) ---\nReply as the model{length}: `{command} < REPLY`"

@@ -31,8 +31,19 @@ class CellTask:
     target: Target
     """It is the user's own, whose private paths stay hidden. The cell gets the sweep's copy."""
     attachments: Attachments
+    with_seed: bool = False
+    """If it is True, the seed is scored again as well as the winner."""
     common_budget: float | None = None
     """The winner is taken at this point on the axis. By default it is the cell's own limit."""
+
+    def unscored(self, found: Trace, axis: Axis) -> list[Attempt]:
+        """Return what lacks a fresh score. A failed score is retried only at the common budget."""
+        budgets = (self.common_budget, getattr(self.cell.config.budget, axis), found.reached)
+        winner = found.best_at(next(budget for budget in budgets if budget is not None))
+        wanted = {each.commit: each for each in (winner, *[found.seed] * self.with_seed)}
+        if self.common_budget is None:
+            return [each for each in wanted.values() if each.commit not in found.afresh]
+        return [each for each in wanted.values() if not found.is_scored(each)]
 
 
 class CellRunner:
@@ -54,7 +65,7 @@ class CellRunner:
                 create(folder, config, task.target, files, task.attachments)
         run = Run(folder)
         found = finished(run.histories(), config.budget, self._axis)
-        if found and self._scored(found, task):
+        if found and not task.unscored(found, self._axis):
             return found
         notify = partial(self._notify, task.cell)
         with writer_lock(folder.lock):
@@ -67,26 +78,11 @@ class CellRunner:
                 if found is None:
                     loop.drive(executor, run.config, lambda *_: None, notify)
                     found = trace(run.histories(), self._axis)
-                if not self._scored(found, task):
-                    winner = self._winner(found, task)
-                    score = partial(
-                        reporting.score_again, index=winner.island, commit=winner.commit
-                    )
-                    loop.on_worker(executor, winner.island, score)
+                for each in task.unscored(found, self._axis):
+                    score = partial(reporting.score_again, index=each.island, commit=each.commit)
+                    loop.on_worker(executor, each.island, score)
             show_best(folder)
         return trace(run.histories(), self._axis)
-
-    def _winner(self, found: Trace, task: CellTask) -> Attempt:
-        own = getattr(task.cell.config.budget, self._axis)
-        budgets = (task.common_budget, own, found.reached)
-        return found.best_at(next(budget for budget in budgets if budget is not None))
-
-    def _scored(self, found: Trace, task: CellTask) -> bool:
-        """Return whether to skip scoring. A failed score is retried only at the common budget."""
-        winner = self._winner(found, task)
-        if task.common_budget is None:
-            return winner.commit in found.afresh
-        return found.is_scored(winner)
 
     def _notify(self, cell: Cell, text: str) -> None:
         with self._sweep.log.open("a", encoding="utf-8") as log:

@@ -120,7 +120,8 @@ def prepare(
             settings, target, where, target.seed_files(), preflight.Use(True, on_cluster)
         )
         files = Attachments.of(settings, target, source, overrides) if on_cluster else None
-        models[cell.group, cell.arm] = CellTask(cell, target, files or Attachments())
+        with_seed = plan.settings.improvement
+        models[cell.group, cell.arm] = CellTask(cell, target, files or Attachments(), with_seed)
     return plan, [replace(models[cell.group, cell.arm], cell=cell) for cell in plan.cells]
 
 
@@ -151,11 +152,11 @@ class _Loop:
         if len(wrong_input) == len(tasks):
             raise wrong_input[0]
         # Only now is the common budget known, and so which winners lack a fresh score.
-        unscored = [
-            replace(task, common_budget=r.budget)
-            for task, r in zip(tasks, self._current_results(), strict=True)
-            if r.trace and r.winner and not r.trace.is_scored(r.winner)
-        ]
+        unscored = []
+        for task, result in zip(tasks, self._current_results(), strict=True):
+            final = replace(task, common_budget=result.budget)
+            if result.trace and final.unscored(result.trace, self._plan.settings.equal):
+                unscored.append(final)
         self._run_tasks(pool, unscored)
 
     def write(self, running: bool = True) -> dict[str, Any]:

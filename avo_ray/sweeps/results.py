@@ -40,6 +40,15 @@ class Result:
         return self.fresh.score.primary if self.fresh else None
 
     @property
+    def improvement(self) -> float | None:
+        """Return how much better the winner's fresh score is than the seed's, if both have one."""
+        seed = self.trace and self.trace.afresh.get(self.trace.seed.commit)
+        if not (self.trace and seed) or seed.score.primary is None or self.score is None:
+            return None
+        sign = 1 if self.trace.direction == "maximize" else -1
+        return sign * (self.score - seed.score.primary)
+
+    @property
     def state(self) -> Literal["done", "failed", "not run"]:
         if self.score is not None:
             return "done"

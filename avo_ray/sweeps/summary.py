@@ -89,6 +89,11 @@ def _group(
         versus = compare.versus(scores[name], scores[reference], direction, comparisons)
         versus = None if name == reference else versus
         sentence = _sentence(name, reference, mean, versus)
+        gains = [r.improvement for r in arm if r.improvement is not None]
+        gain = None
+        if plan.settings.improvement and gains:
+            gain = dict(zip(("mean", "low", "high"), compare.interval(gains), strict=True))
+            sentence += _improvement_sentence(gain, budget, plan.settings.equal)
         if lacking := len(arm) - len(scores[name]):
             sentence += f" No score for {lacking} of its {counted(len(arm), 'cell')}."
         rows.append(
@@ -102,6 +107,7 @@ def _group(
                 ],
                 "curve": _curve([r.trace for r in arm if r.trace], budget, plan.settings.equal),
                 "versus": versus and asdict(versus),
+                "improvement": gain,
                 "sentence": sentence,
                 "outcomes": tallies[name].counts,
                 "warnings": tallies[name].warnings
@@ -132,6 +138,12 @@ def _sentence(name: str, reference: str, mean: float | None, versus: compare.Ver
         seeds = counted(versus.pairs, "seed")
         return f"{name} is not distinguishable from {reference} with {seeds}: {figures}."
     return f"{name} is {versus.verdict} than {reference}: {figures}."
+
+
+def _improvement_sentence(gain: dict[str, float | None], budget: float, axis: Axis) -> str:
+    name = f"improvement@{budget:g}" if axis == "steps" else "improvement on the seed"
+    span = "" if gain["low"] is None else f", from {gain['low']:+.3g} to {gain['high']:+.3g}"
+    return f" Its {name} is {gain['mean']:+.3g}{span}."
 
 
 def _curve(traces: Sequence[Trace], budget: float, axis: Axis) -> dict[str, list[float | None]]:

@@ -26,6 +26,8 @@ def results_table(plan: Plan, results: Sequence[Result]) -> str:
     """Return a row for every cell, done or not."""
     keys = plan.grid_keys
     rows = [_result(result) | _arm_and_grid(result.cell, keys) for result in results]
+    for row, result in zip(rows, results, strict=True) if plan.settings.improvement else ():
+        row["improvement"] = result.improvement
     return _csv(list(rows[0]), rows)
 
 

@@ -24,6 +24,10 @@ class Trace:
     afresh: Mapping[str, Tested]
     tally: Tally
 
+    @property
+    def seed(self) -> Attempt:
+        return self.bests[0][1]
+
     def best_at(self, budget: float) -> Attempt:
         """Return the best within `budget`. The seed counts as found at 0, whatever it cost."""
         return self.bests[bisect.bisect_right(self.bests, budget, key=lambda best: best[0]) - 1][1]

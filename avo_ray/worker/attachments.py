@@ -19,6 +19,7 @@ from avo_ray.store.layout import RunFolder
 from avo_ray.target import Target
 
 PARTS = "parts"
+_PATH_KEYS = ("command", "frozen_from")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -104,7 +105,7 @@ def portable(folder: RunFolder, config: RunConfig) -> RunConfig:
 
 
 def _words(config: RunConfig) -> list[tuple[str, str]]:
-    """Return the texts that may hold a path: a user's class, and each word of a command."""
+    """Return the texts that may hold a path: a user's class or folder, and a command's words."""
     found: list[tuple[str, str]] = []
 
     def note(key: str, word: str) -> str:
@@ -120,7 +121,7 @@ def _mapped(data: Any, key: str, change: Callable[[str, str], str]) -> Any:
         return {name: _mapped(item, name, change) for name, item in data.items()}
     if isinstance(data, list):
         return [_mapped(item, key, change) for item in data]
-    holds_path = isinstance(data, str) and (key == "command" or (key == "kind" and ":" in data))
+    holds_path = isinstance(data, str) and (key in _PATH_KEYS or (key == "kind" and ":" in data))
     return change(key, data) if holds_path else data
 
 

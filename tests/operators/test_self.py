@@ -28,6 +28,19 @@ def test_a_child_is_made_by_its_parents_script_unless_that_is_frozen(frozen, mad
     assert [row["summary"] for row in run.lineage()[1:]] == made
 
 
+def test_a_script_from_another_program_makes_every_child_and_changes_no_start():
+    given = {"meta_agent.py": f"{PRELUDE}import lesson\n{RAISE_X}", "lesson.py": "print('mine')"}
+    write(Path("evolved"), given | {"program.py": "x = 500"})
+    run = improving("raise SystemExit(1)", 2, frozen_from="evolved")
+    assert [row["primary"] for row in run.lineage()] == [10, 11, 12]
+    assert run.best.summary == "mine"
+
+
+def test_a_folder_without_the_script_is_refused():
+    with pytest.raises(InputError, match=r"operator.frozen_from: .*absent has no meta_agent.py"):
+        improving("", 1, frozen_from="absent")
+
+
 def test_an_empty_change_is_not_evaluated():
     run = improving("print('nothing to do')", 2)
     assert (outcomes(run), run.status()["evaluations"]) == (["unchanged"] * 2, 1)

@@ -84,6 +84,7 @@ def test_a_killed_run_loses_no_answer_and_asks_nothing_twice():
     eventually(lambda: holder(lock) is None)
     assert evolve(resume=RUN.root).best.primary == 42
     assert len(list(RUN.requests.glob("*.json"))) == 2
+    assert avo("request", first, "--run", "run").stdout.split()[-1] == "4"
 
 
 def test_waiting_for_an_answer_counts_against_no_timeout():

@@ -3,8 +3,11 @@
 import csv
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -16,7 +19,7 @@ from avo_ray.report.page import follow
 from avo_ray.store.files import read_all
 from avo_ray.sweeps import drive
 from avo_ray.sweeps import plan as sweep_config
-from support import avo, events, evolve, make_target, script, write
+from support import avo, events, eventually, evolve, make_target, script, write
 
 PRICED = """\
 from avo_ray.core.records import Cost, Variation
@@ -62,6 +65,37 @@ def rows(sweep, name="results.csv"):
 
 def arms(sweep):
     return {arm["name"]: arm for arm in sweep.summary["groups"][0]["arms"]}
+
+
+@pytest.mark.parametrize(("direction", "gain"), [("maximize", 2), ("minimize", -2)])
+def test_improvement_at_k_is_the_gain_over_the_seed_on_test_and_can_be_asked_for_later(
+    direction, gain
+):
+    options = {"splits": ["train", "test"], "score": {"direction": direction}}
+    target = make_target(Path("split"), evaluator=BY_SPLIT, **options)
+    config = plan(target, 3, base=priced(0, gain))
+    assert arms(avo_ray.sweep(config, out="sweep"))["base"]["improvement"] is None
+    sweep = avo_ray.sweep(config | {"improvement": True}, out="sweep")
+    assert arms(sweep)["base"]["improvement"] == {"mean": 6, "low": 6, "high": 6}
+    assert "Its improvement@3 is +6, from +6 to +6." in arms(sweep)["base"]["sentence"]
+    assert [float(row["improvement"]) for row in rows(sweep)] == [6, 6]
+
+
+def test_an_agent_finds_the_requests_of_a_sweeps_cells(toy):
+    meta = "from avo_ray.evalkit import model\nopen('program.py', 'w').write(model.ask('Code?'))"
+    write(toy, {"seed/meta_agent.py": meta})
+    config = plan(toy, 1, base={"operator": {"kind": "self", "gateway": "session"}})
+
+    def answer_both():
+        eventually(Path("sweep/sweep.json").exists)
+        for x in (20, 30):
+            shown = avo("request", "--run", "sweep", "--wait", 60).stdout
+            avo(*shlex.split(re.search("`avo (answer .*) < REPLY`", shown)[1]), input=f"x = {x}")
+
+    with ThreadPoolExecutor(1) as pool:
+        answered = pool.submit(answer_both)
+        assert arms(avo_ray.sweep(config, out="sweep"))["base"]["mean"] == 25
+    answered.result()
 
 
 def test_each_cell_is_the_run_that_its_settings_give_alone_however_the_sweep_is_split(toy):

@@ -322,7 +322,8 @@ class Tools:
 
         Only a run with a gateway of kind `session` makes any. Reply with avo_answer.
         """
-        folder = RunFolder.find(_path(run) or self._started)  # The seed may be waiting for it.
+        cell = await run_sync(answering.asking_cell, _path(run), self._wait)
+        folder = RunFolder.find(cell or self._started)  # The seed may be waiting for it.
         offers = await run_sync(answering.waiting, folder, after or None, self._wait)
         return with_tool_hints(answering.describe(folder, offers[:1], after or None))
 

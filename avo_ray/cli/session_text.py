@@ -52,6 +52,7 @@ def submission_row(submitted: "Submission") -> dict[str, Any]:
 
 def submission(submitted: "Submission", run: Run, hints: Hints = COMMANDS) -> str:
     from avo_ray.island.views import diff_name, evaluation_log
+    from avo_ray.prompts import supervisor
     from avo_ray.session.agents import holder
 
     attempt, histories = submitted.attempt, run.histories()
@@ -92,6 +93,8 @@ def submission(submitted: "Submission", run: Run, hints: Hints = COMMANDS) -> st
         lines.append(summary(run))
     else:
         lines += _next_step(history, submitted, several, hints)
+        if supervisor.gains_have_shrunk(history, run.config.supervisor):
+            lines.append(supervisor.SHRUNK_GAINS)
     return "\n".join(lines)
 
 

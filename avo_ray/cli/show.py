@@ -122,7 +122,8 @@ def status_lines(status: Row, plot: Path | None = None) -> str:
 def _best_rows(status: Row) -> list[list[str]]:
     best, head, seed, test = (status[key] for key in ("best", "head", "seed", "test"))
     comparable = min(seed["primary"], best["primary"]) > 0 and seed["stage"] == best["stage"]
-    ratio = f", {best['primary'] / seed['primary']:.2f}x" if comparable else ""
+    times = best["primary"] / seed["primary"] if comparable else 0
+    ratio = f", {times:{'.2g' if times < 0.1 else '.2f'}}x" if comparable else ""
     gain = f" (seed {number(seed['primary'])}{ratio})" if best["step"] else ""
     # Under noise the two figures were taken at different times, and only pairs compare them.
     gain = "" if status["seed_met_other_peers"] or status["noisy"] else gain

@@ -129,6 +129,8 @@ class Prompts:
             version_count=len(versions),
             failures=failures[-FAILURES_SHOWN:],
             stall=None if self.blind else supervisor.diagnose(history, settings),
+            shrunk_gains=supervisor.SHRUNK_GAINS
+            * (not self.blind and supervisor.gains_have_shrunk(history, settings)),
             directions=[advice.given for advice in supervisor.directions(history, settings)],
             left=self._left(left),
             shell=self._shell(),

@@ -12,6 +12,12 @@ from avo_ray.core.text import counted, one_line
 
 _LOOK_BACK = 200
 _DIRECTIONS_SHOWN = 3
+_SMALL_GAIN = 0.01
+SHRUNK_GAINS = (
+    "The last gain was under 1%, so tuning this design has little left to give. Before you spend "
+    "more on it, work out what limits the score now, and list ways to remove that work altogether. "
+    "Take the one with the largest estimated gain, and tune again only when the list is empty."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +38,21 @@ def diagnose(history: History, settings: Supervision) -> Stall | None:
     if reason is None and len(window) >= settings.patience:
         reason = f"no new best in {counted(history.stall, 'step')}"
     return Stall(reason, len(failed_advice(history)) + 1) if reason else None
+
+
+def gains_have_shrunk(history: History, settings: Supervision) -> bool:
+    """Return whether the latest step found a small gain, where the one before was large.
+
+    An agent that keeps finding small gains never stalls, so no supervisor would question it.
+    """
+    if not settings.enabled or history.attempts[-1] is not history.champion:
+        return False
+    bests = [version.primary for version in history.versions if version.new_best][-3:]
+    if len(bests) < 3 or None in bests:
+        return False
+    first, second, third = (best or 0.0 for best in bests)
+    was_large = abs(second - first) >= _SMALL_GAIN * abs(first)
+    return was_large and abs(third - second) < _SMALL_GAIN * abs(second)
 
 
 def failed_advice(history: History) -> list[Advice]:

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from avo_ray import InputError, session
-from support import events, eventually, evolve, outcomes, script, start, submit, write, writes
+from support import avo, events, eventually, evolve, outcomes, script, start, submit, write, writes
 
 
 def stall(run):
@@ -20,6 +20,17 @@ def test_five_steps_without_a_new_best_are_a_stall_and_ties_do_not_end_it(run):
     assert "supervisor --run" in session.prompt(run.folder)
     submit(run, "x = 11")
     assert stall(run) is None
+
+
+def test_the_first_small_gain_after_a_large_one_asks_for_another_design(run):
+    def is_asked(program):
+        submit(run, program)
+        return "The last gain was under 1%" in session.prompt(run.folder)
+
+    asked = [is_asked(f"x = {x}") for x in (10.01, 200, 201, 5, 202, 400)]
+    assert asked == [False, False, True, False, False, False]
+    write(run.folder.work, {"program.py": "x = 401"})
+    assert "The last gain was under 1%" in avo("submit", "--run", run.path, "-m", "tuned").stdout
 
 
 @pytest.mark.parametrize(

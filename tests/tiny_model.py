@@ -37,6 +37,8 @@ DOMAIN = {
     },
     "checker": "text",
 }
+AUTHORS = {"uncertainty": "authors"}
+"""The tiny model gives an answer one time in three, which is too seldom for the default vote."""
 
 
 @cache
@@ -90,7 +92,7 @@ def settings(folder):
     }
     return {
         "target": "agent0",
-        "target_params": {"model": str(make_model(folder / "tiny")), "domain": "colours"},
+        "target_params": {"model": str(make_model(folder / "tiny")), "domain": "colours"} | AUTHORS,
         "target_files": str(write(folder / "mine", files)),
     }
 

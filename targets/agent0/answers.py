@@ -26,3 +26,15 @@ def majority(answers: Sequence[str | None], same: Same) -> tuple[str | None, flo
         votes[known] = votes.get(known, 0) + 1
     best = max(votes, key=votes.__getitem__, default=None)
     return best, votes[best] / len(answers) if best else 0.0
+
+
+def majority_of_answered(answers: Sequence[str | None], same: Same) -> tuple[str | None, float]:
+    """Return the commonest answer and its share of those that are not None.
+
+    If under half answered, or no two agree, there is no sign that the task has an answer, and the
+    result is (None, 0).
+    """
+    given = list(filter(None, answers))
+    best, share = majority(given, same)
+    supported = 2 * len(given) >= len(answers) and round(share * len(given)) >= 2
+    return (best, share) if supported else (None, 0.0)

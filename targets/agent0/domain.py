@@ -57,6 +57,8 @@ class Domain(Strict):
     answer: re.Pattern[str] = re.compile(r"(?s).+")
     """A whole answer must match this. Otherwise a task's own sum could pass for its value."""
     checker: str = "maths"
+    tool_error: re.Pattern[str] = re.compile(r"(?m)^\w*Error: ")
+    """A tool's output holds this if the call failed. An answer given after that is a guess."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -20,12 +20,13 @@ from avo_ray.evalkit.intervals import wilson
 
 _LISTED = 500
 """Up to this many tasks, the notes give each one's result, for paired comparisons."""
+_MAX_LEVELS = 20
 
 
 def curriculum(play: SelfPlay) -> Result:
     _, tasks = play.propose(play.model.read(Path.cwd()), play.params.proposals)
     votes = play.poll(play.peer(), tasks)
-    reward = statistics.fmean(lab.rewards(tasks, votes))
+    reward = statistics.fmean(lab.rewards(tasks, votes, play.params))
     shown = [f"p = {vote.p:.1f}: {' '.join(vote.task.split())[:200]}" for vote in votes[:12]]
     return Result({"reward": reward, **lab.metrics(len(tasks), votes)}, "\n".join(shown), reward)
 
@@ -43,11 +44,25 @@ def executor(play: SelfPlay, probe: list[Labelled]) -> Result:
     metrics["self_consistency"] = statistics.fmean(vote.p for vote in votes)
     metrics["tool_use"] = lab.tool_use(votes)
     notes = "; ".join(_interval(name, shares) for name, shares in solved.items())
+    levels = by_level(probe, solved["sampled"])
+    if len(levels) <= _MAX_LEVELS:
+        metrics |= levels
+    else:
+        notes += f"\n\nAccuracy by level is left out. Give the probe at most {_MAX_LEVELS} levels."
     if len(probe) <= _LISTED:
         sampled, greedy = " ".join(str(sum(m[1:])) for m in marks), (int(m[0]) for m in marks)
         notes += f"\n\nright of {count} samples, by task: {sampled}"
         notes += f"\nright when greedy, by task: {''.join(map(str, greedy))}"
     return Result(metrics, notes, metrics["sampled_accuracy"])
+
+
+def by_level(probe: list[Labelled], shares: list[float]) -> dict[str, float]:
+    """Return the accuracy at each level of the probe. A task with no level counts in none."""
+    levels: dict[str, list[float]] = {}
+    for row, share in zip(probe, shares, strict=True):
+        if row.level:
+            levels.setdefault(f"accuracy_level_{row.level}", []).append(share)
+    return {name: statistics.fmean(found) for name, found in levels.items()}
 
 
 def _interval(name: str, shares: list[float]) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,7 @@ class Labelled:
     task: str
     answer: str
     solution: str = ""
+    level: str = ""
 
 
 def labelled(path: Path, name: str) -> list[Labelled]:
@@ -88,7 +90,7 @@ def labelled(path: Path, name: str) -> list[Labelled]:
         if not isinstance(row, dict):
             raise BadInputError(f"{name}: line {number} is not a JSON object. Write one a line.")
         texts = {k.strip().lower(): v.strip() for k, v in row.items() if isinstance(v, str)}
-        found = {"solution": texts.get("solution", "")}
+        found = {"solution": texts.get("solution", ""), "level": _level(texts.get("level", ""))}
         for field, keys in _ALIASES.items():
             if not (value := next(filter(None, map(texts.get, keys)), None)):
                 fix = 'Write lines such as {"task": "What is 2 + 3?", "answer": "5"}.'
@@ -96,3 +98,8 @@ def labelled(path: Path, name: str) -> list[Labelled]:
             found[field] = value
         rows.append(Labelled(**{k: v.encode(errors="replace").decode() for k, v in found.items()}))
     return rows
+
+
+def _level(text: str) -> str:
+    """Return a level as a part of a metric's name: 3, 3.0 and "Level 3" all give "3"."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"^level|\.0+$", "", text.lower())))

@@ -14,7 +14,7 @@ import openblas  # isort: skip
 import domain
 import mlx.core as mx
 import objective
-from answers import majority
+from answers import majority, majority_of_answered
 from model import Adapter, Model
 from rollout import Rollout, generate
 from settings import Params
@@ -31,6 +31,8 @@ class Vote:
     answer: str | None
     p: float
     rollouts: Sequence[Rollout]
+    answerable: bool = True
+    """It is false if the rollouts give no sign that the task has an answer."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,25 @@ class SelfPlay:
         return generate(self.model, role, tasks, count, self.rng, self.tools, greedy)
 
     def tally(self, task: str, rollouts: Sequence[Rollout]) -> Vote:
+        """Return the authors' vote, in which a rollout with no answer counts against the rest."""
         answers = [self.domain.answer_in(rollout.own_text) for rollout in rollouts]
         return Vote(task, *majority(answers, self.domain.same), rollouts)
+
+    def tally_answered(self, task: str, rollouts: Sequence[Rollout]) -> Vote:
+        """Return a vote in which a rollout abstains if it has no answer or its last call failed."""
+        failed = self.domain.tool_error.search
+        answers = [
+            None if failed(r.last_output) else self.domain.answer_in(r.own_text) for r in rollouts
+        ]
+        answer, p = majority_of_answered(answers, self.domain.same)
+        return Vote(task, answer, p, rollouts, answerable=answer is not None)
 
     def poll(self, executor: Adapter, tasks: Sequence[str | None]) -> list[Vote]:
         """Return a vote for each well-formed task. A repeated task is asked only once."""
         unique = list(dict.fromkeys(filter(None, tasks)))
         groups = self.attempt(executor, unique, self.params.votes)
-        votes = dict(zip(unique, map(self.tally, unique, groups), strict=True))
+        tally = self.tally_answered if self.params.uncertainty == "answered" else self.tally
+        votes = dict(zip(unique, map(tally, unique, groups), strict=True))
         return [votes[task] for task in tasks if task]
 
     def agrees(self, label: str, rollout: Rollout) -> bool:
@@ -86,23 +99,29 @@ def opened(params: Params, seed: int) -> Iterator[SelfPlay]:
         yield SelfPlay(params, chosen, model, tools, Random(seed))
 
 
-def rewards(tasks: Sequence[str | None], votes: Sequence[Vote]) -> list[float]:
+def rewards(tasks: Sequence[str | None], votes: Sequence[Vote], params: Params) -> list[float]:
     """Return the curriculum's reward for each task, given the votes on the well-formed ones."""
-    shares = objective.repetition([vote.task for vote in votes], len(tasks))
-    earned = (
+    shares = objective.repetition([vote.task for vote in votes], len(tasks), params.repetition)
+    earned = [
         objective.task_reward(vote.p, [rollout.calls for rollout in vote.rollouts], share)
         for vote, share in zip(votes, shares, strict=True)
-    )
-    return [next(earned) if task else 0.0 for task in tasks]
+    ]
+    # A repeated easy task earns less than 0, so a flat 0 would make it pay to pose nonsense.
+    least = min([0.0, *earned]) if params.uncertainty == "answered" else 0.0
+    paid = (gain if vote.answerable else least for vote, gain in zip(votes, earned, strict=True))
+    return [next(paid) if task else least for task in tasks]
 
 
 def metrics(proposed: int, votes: Sequence[Vote]) -> dict[str, float]:
     """Return a batch's metrics. All but `well_formed` cover only its well-formed tasks."""
     sample = [vote.task for vote in votes[:_CLUSTERED]]
+    repeated = objective.repetition(sample, len(sample), "templates")
     return {
         "well_formed": len(votes) / proposed,
-        "difficulty": _mean([1 - vote.p for vote in votes]),
-        "diversity": len(set(objective.clusters(sample))) / max(len(sample), 1),
+        "answerable": _mean([vote.answerable for vote in votes]),
+        "difficulty": _mean([1 - vote.p for vote in votes if vote.answerable]),
+        "diversity": len(set(objective.clusters(sample, "authors"))) / max(len(sample), 1),
+        "top_template": max(repeated, default=0.0),
         "in_band": _mean([BAND[0] <= vote.p <= BAND[1] for vote in votes]),
         "tool_use": tool_use(votes),
     }

@@ -53,6 +53,7 @@ class Model:
             )
         if mx.default_device() == mx.Device(mx.cpu):  # where only float32 has a fast product
             self.net.set_dtype(mx.float32)
+            _store_by_column(self.net)
         mx.set_cache_limit(_SPARE_BYTES)
         self.net.freeze()
         lora = {"rank": params.rank, "scale": LORA_SCALE, "dropout": 0.0}
@@ -156,19 +157,30 @@ class Model:
                 rows, last = rows.take([p for p, _ in branches]), [t for _, t in branches]
 
 
+def _store_by_column(net: Any) -> None:
+    """Lay out each weight matrix by column, which OpenBLAS multiplies up to twice as fast."""
+    for module in net.modules():
+        weight = module.get("weight")
+        if weight is not None and weight.ndim == 2 and weight.dtype == mx.float32:
+            module.weight = mx.contiguous(weight.T).T
+            mx.eval(module.weight)
+
+
 def _sampler(
     logits: mx.array, temperature: float
 ) -> Callable[[int, Random | None], tuple[int, float]]:
     """Return a function that samples a token for a row, and gives its log-probability too."""
-    shares = mx.softmax(logits.astype(mx.float32) / temperature, axis=-1)
-    totals, chances = np.asarray(mx.cumsum(shares, axis=-1)), np.asarray(shares)
+    scaled = np.asarray(logits.astype(mx.float32) / temperature)
+    # On a Linux CPU, MLX's exponential is ten times slower than NumPy's.
+    weights = np.exp(scaled - scaled.max(axis=-1, keepdims=True))
+    totals = np.asarray(mx.cumsum(mx.array(weights), axis=-1))
     require(np.isfinite(totals[:, -1]).all(), "the model gives NaN. Lower learning_rate")
 
     def draw(row: int, rng: Random | None) -> tuple[int, float]:
         if rng is None:
-            token = int(chances[row].argmax())
+            token = int(weights[row].argmax())
         else:
             token = int(totals[row].searchsorted(np.float32((1 - rng.random()) * totals[row, -1])))
-        return token, math.log(max(chances[row, token], 1e-30))
+        return token, math.log(max(weights[row, token] / totals[row, -1], 1e-30))
 
     return draw

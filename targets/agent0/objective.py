@@ -1,5 +1,6 @@
 """Computes rewards, advantages and clip ranges. It needs no model."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +14,10 @@ CLIP = 0.2
 TOOL_BONUS, PAID_CALLS = 0.05, 4
 CLUSTER_DISTANCE = 0.5
 Form = Literal["authors", "squared"]
+Repetition = Literal["templates", "authors"]
 
 _BLEU = BLEU(tokenize="none", smooth_method="floor", smooth_value=0.1, effective_order=True)
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 def bleu_distance(first: str, second: str) -> float:
@@ -23,17 +26,27 @@ def bleu_distance(first: str, second: str) -> float:
     return max(1 - both / 200, 0.0)
 
 
-def clusters(tasks: Sequence[str]) -> list[int]:
+def template_distance(first: str, second: str) -> float:
+    """Return 0 for tasks that differ only in numbers, spacing and case, and else BLEU distance."""
+    return 0.0 if _template(first) == _template(second) else bleu_distance(first, second)
+
+
+def _template(task: str) -> str:
+    return "".join(_NUMBER.sub("0", task).casefold().split())
+
+
+def clusters(tasks: Sequence[str], form: Repetition) -> list[int]:
     """Label each task by average-linkage clustering. Clusters 0.5 or more apart stay apart."""
     if len(tasks) < 2:
         return [1] * len(tasks)
-    tree = linkage([bleu_distance(*pair) for pair in combinations(tasks, 2)], "average")
+    distance = template_distance if form == "templates" else bleu_distance
+    tree = linkage([distance(*pair) for pair in combinations(tasks, 2)], "average")
     return [int(label) for label in fcluster(tree, CLUSTER_DISTANCE - 1e-9, "distance")]
 
 
-def repetition(tasks: Sequence[str], batch: int) -> list[float]:
+def repetition(tasks: Sequence[str], batch: int, form: Repetition) -> list[float]:
     """Return the share of the batch in each task's cluster. `batch` counts malformed tasks too."""
-    labels = clusters(tasks)
+    labels = clusters(tasks, form)
     sizes = Counter(labels)
     return [sizes[label] / batch for label in labels]
 

@@ -42,6 +42,10 @@ class Rollout:
         return "\n".join(self.pieces[::2])
 
     @property
+    def last_output(self) -> str:
+        return self.pieces[2 * self.calls - 1] if self.calls else ""
+
+    @property
     def text(self) -> str:
         return "".join(self.pieces)
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from inputs import Strict
-from objective import Form
+from objective import Form, Repetition
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
@@ -20,6 +20,8 @@ class Params(Strict):
     samples: PositiveInt
     proposals: AtLeastTwo
     batch: PositiveInt
+    repetition: Repetition
+    uncertainty: Literal["answered", "authors"]
 
 
 class Learning(Strict):

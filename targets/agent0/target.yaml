@@ -15,6 +15,8 @@ params:
   samples: 4 # its answers to each task of the probe, besides the greedy one
   proposals: 24 # the tasks that a curriculum is scored on
   batch: 640 # rollouts written at once
+  repetition: templates # or authors, for whom other numbers make another task
+  uncertainty: answered # or authors, for whom a missing answer is a dissenting one
 evaluate:
   command: "{python} {target}/eval.py {role} {params}"
   timeout: 12h

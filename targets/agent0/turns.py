@@ -40,7 +40,7 @@ def curriculum(play: SelfPlay, version: Path, options: CurriculumOptions) -> Tra
     for update in range(options.updates):
         replies, tasks = play.propose(learner.adapter, options.tasks)
         votes = play.poll(executor, tasks)
-        rewards, seen = lab.rewards(tasks, votes), lab.metrics(len(tasks), votes)
+        rewards, seen = lab.rewards(tasks, votes, play.params), lab.metrics(len(tasks), votes)
         means.append(statistics.fmean(rewards))
         lab.log(f"update {update + 1}", {"reward": means[-1], **seen})
         learner.reinforce(list(map(Sample, replies, objective.advantages(rewards))))
@@ -148,13 +148,22 @@ def warn_collapse(seen: dict[str, float]) -> list[str]:
         return [
             f"The curriculum has collapsed to diversity {seen['diversity']:.2f}. Raise {steady}."
         ]
+    if seen["top_template"] > 0.75:
+        return [f"{seen['top_template']:.0%} of the tasks have one template. Raise {steady}."]
     return []
 
 
 def warn_empty(votes: Sequence[Vote], high: float) -> str:
     easy = sum(vote.p > high for vote in votes)
-    return (
-        f"The band is empty: {easy} tasks are too easy and {len(votes) - easy} too hard. Widen "
-        "islands.each.1.operator.band, or raise islands.each.1.operator.pool or "
+    unanswerable = sum(not vote.answerable for vote in votes)
+    warning = (
+        f"The band is empty: {easy} tasks are too easy and {len(votes) - easy - unanswerable} too "
+        "hard. Widen islands.each.1.operator.band, or raise islands.each.1.operator.pool or "
         "islands.each.0.operator.updates."
     )
+    if unanswerable:
+        warning += (
+            f" Another {unanswerable} got too few answers that agree. If replies are cut short, "
+            "raise executor.max_tokens in the domain's file."
+        )
+    return warning

@@ -1,5 +1,6 @@
 """Tests what users write for agent0: labelled tasks, a domain, and options."""
 
+import json
 import re
 from pathlib import Path
 
@@ -26,6 +27,14 @@ def test_labelled_tasks_read_the_same_however_they_were_saved(saved):
     Path("f").write_bytes(saved)
     found = [(row.task, row.answer) for row in A.inputs.labelled(Path("f"), "f")]
     assert found == [("½ + é?", "0.50"), ("b", "2")]
+
+
+def test_accuracy_is_given_for_each_level_however_it_is_spelt():
+    levels = [3, 3.0, " Level 3", "Very hard", None, ""]
+    lines = (json.dumps({"task": "a", "answer": 1, "Level": level}) for level in levels)
+    Path("f").write_text("\n".join(lines))
+    found = A.eval.by_level(A.inputs.labelled(Path("f"), "f"), [1, 0.5, 0, 0.25, 1, 1])
+    assert found == {"accuracy_level_3": 0.5, "accuracy_level_very_hard": 0.25}
 
 
 @pytest.mark.parametrize(

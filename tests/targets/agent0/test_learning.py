@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -30,7 +31,7 @@ def play(tmp_path, monkeypatch):
     """Yield a SelfPlay whose peer is the base model."""
     Path("peers.json").write_text(json.dumps([{"files": "none"}]))
     monkeypatch.setenv("AVO_PEERS", "peers.json")
-    chosen = params(temperature=0.8)
+    chosen = params(temperature=0.8, **tiny_model.AUTHORS)
     model = A.model.Model(tiny_model.make_model(tmp_path / "tiny"), chosen)
     with A.toolbox.Toolbox([]) as tools:
         yield A.lab.SelfPlay(chosen, DOMAIN, model, tools, Random(0))
@@ -141,7 +142,7 @@ def test_microbatches_change_no_step(play):
 def test_training_the_curriculum_raises_its_reward(play):
     def reward(adapter):
         _, tasks = play.propose(adapter, 100)
-        return sum(A.lab.rewards(tasks, play.poll(play.peer(), tasks))) / 100
+        return sum(A.lab.rewards(tasks, play.poll(play.peer(), tasks), play.params)) / 100
 
     chosen = options("curriculum", updates=12, tasks=24, learning_rate=1e-3)
     assert reward(A.turns.curriculum(play, Path(), chosen).adapter) > reward(play.peer()) + 0.1
@@ -174,6 +175,18 @@ def test_an_empty_band_changes_nothing_and_names_the_settings(play):
     result = A.turns.executor(play, Path(), options("executor", band=(1, 1)))
     assert result.adapter is None and not Path("tasks.jsonl").exists()
     assert "0 tasks are too easy" in result.warnings[0] and "operator.band" in result.warnings[0]
+
+
+def test_tasks_that_run_the_executor_out_of_tokens_are_kept_only_by_the_authors_vote(play):
+    seldom = A.domain.Domain(**tiny_model.DOMAIN | {"answer": "1"})
+
+    def turn(uncertainty):
+        chosen = replace(play, domain=seldom, params=params(uncertainty=uncertainty, votes=60))
+        return A.turns.executor(chosen, Path(), options("executor", band=(0.05, 1), pool=12))
+
+    mended = turn("answered")
+    assert mended.adapter is None and "raise executor.max_tokens" in mended.warnings[0]
+    assert turn("authors").adapter
 
 
 @pytest.mark.parametrize(

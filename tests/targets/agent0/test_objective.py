@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.stats import binomtest
-from tiny_model import agent0
+from tiny_model import agent0, params
 
 objective, losses, lab = agent0().objective, agent0().losses, agent0().lab
 
@@ -44,7 +44,32 @@ def test_clusters_join_by_their_mean_distance_and_not_their_least_or_greatest(
 ):
     table = {"ab": 0.1, "bc": 0.4, "ac": far}
     monkeypatch.setattr(objective, "bleu_distance", lambda x, y: table[x + y])
-    assert objective.repetition("abc", 10) == approx([size / 10 for size in shares])
+    assert objective.repetition("abc", 10, "authors") == approx([size / 10 for size in shares])
+
+
+@given(st.lists(st.tuples(st.integers(0, 10**6), st.integers(0, 999)), min_size=2, max_size=8))
+def test_one_template_is_one_cluster_whatever_its_numbers(pairs):
+    tasks = [f"What is {a:,} + {b / 8}?" for a, b in pairs] + ["what is 1+2?", "What is 1 * 2?"]
+    *same, other = objective.repetition(tasks, 20, "templates")
+    assert set(same) == {len(same) / 20} and other == 1 / 20
+
+
+def test_a_curriculum_that_repeats_a_template_is_penalised_unless_the_form_is_the_authors():
+    tasks = ["What is 12 + 7?", "What is 31 + 5?", "What is 4 + 90?", "What is 8 + 66?"]
+    votes = [lab.Vote(task, "1", 0.5, [SimpleNamespace(calls=0)]) for task in tasks]
+    assert lab.rewards(tasks, votes, params()) == [0] * 4
+    assert lab.rewards(tasks, votes, params(repetition="authors")) == [0.75] * 4
+    [warning] = agent0().turns.warn_collapse(lab.metrics(4, votes))
+    assert "100% of the tasks have one template" in warning
+
+
+def test_a_malformed_or_unanswerable_task_earns_no_more_than_any_other_and_is_not_difficult():
+    tasks, calls = ["a 1", "a 2", None, "b c", "x y"], [SimpleNamespace(calls=0)]
+    votes = [lab.Vote(t, "1", p, calls) for t, p in (("a 1", 1), ("a 2", 1), ("b c", 0.5))]
+    votes.append(lab.Vote("x y", None, 0, [SimpleNamespace(calls=4)], answerable=False))
+    assert lab.rewards(tasks, votes, params()) == approx([-0.4, -0.4, -0.4, 0.8, -0.4])
+    seen = lab.metrics(5, votes)
+    assert (seen["answerable"], seen["difficulty"]) == approx((3 / 4, 0.5 / 3))
 
 
 def test_a_batchs_rewards_give_a_malformed_task_nothing_and_count_it_in_the_shares():
@@ -53,9 +78,11 @@ def test_a_batchs_rewards_give_a_malformed_task_nothing_and_count_it_in_the_shar
         lab.Vote(task, "1", p, [SimpleNamespace(calls=calls)])
         for task, p, calls in zip(filter(None, tasks), (0.5, 0.9, 0.4), (0, 2, 0), strict=True)
     ]
-    assert lab.rewards(tasks, votes) == approx([1 - 0.5, 0, 0.2 + 0.1 - 0.5, 0.8 - 0.25])
+    found = lab.rewards(tasks, votes, params(uncertainty="authors"))
+    assert found == approx([1 - 0.5, 0, 0.2 + 0.1 - 0.5, 0.8 - 0.25])
     expected = {"well_formed": 3 / 4, "difficulty": 0.4, "diversity": 2 / 3, "in_band": 2 / 3}
-    assert lab.metrics(4, votes) == approx(expected | {"tool_use": 1 / 3})
+    expected |= {"answerable": 1, "top_template": 2 / 3, "tool_use": 1 / 3}
+    assert lab.metrics(4, votes) == approx(expected)
 
 
 def test_advantages():

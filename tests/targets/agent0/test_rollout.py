@@ -7,7 +7,9 @@ from fractions import Fraction
 from random import Random
 
 import pytest
-from tiny_model import TARGET, agent0
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_model import TARGET, agent0, params
 
 A = agent0()
 ROLE = A.domain.RoleConfig(messages=[{"role": "user", "content": "{task}"}], max_tokens=2000)
@@ -137,6 +139,64 @@ def test_the_majority_joins_equal_answers_and_counts_the_missing():
     assert not (same("12", "13") or same("12", "12.5") or same("2", "1 or 2"))
 
 
+@given(st.lists(st.sampled_from(["1", "2", "3", None]), min_size=2, max_size=12))
+def test_a_missing_answer_never_makes_a_task_look_harder(answers):
+    def vote(some):
+        return A.answers.majority_of_answered(some, str.__eq__)
+
+    assert vote([*answers, None]) in (vote(answers), (None, 0))
+    best, share = vote(answers)
+    assert best is None or answers.count(best) >= 2
+    assert share >= A.answers.majority(answers, str.__eq__)[1] or best is None
+
+
+@pytest.mark.parametrize(
+    ("endings", "authors", "answered"),
+    [
+        ("1 1 2 3", 0.5, 0.5),
+        ("1 1 long long", 0.5, 1),
+        ("1 2 3 4", 0.25, 0),
+        ("1 1 long long long", 0.4, 0),
+        ("guess guess 1 2", 0.5, 0),
+        ("retry retry 1 2", 0.5, 0.5),
+    ],
+)
+def test_a_rollout_that_is_cut_short_or_guesses_after_an_error_abstains(
+    tools, endings, authors, answered
+):
+    scripts = {
+        "long": "so " * 40 + r"\boxed{1}",
+        "guess": block("print(10 = 7 + 4)") + r"\boxed{7}",
+        "retry": block("print(10 = 7 + 4)") + block("print(7)") + r"\boxed{7}",
+    }
+    texts = [scripts.get(ending, rf"\boxed{{{ending}}}") for ending in endings.split()]
+    rollouts = rollouts_of(tools, *texts, role=ROLE.model_copy(update={"max_tokens": 99}))
+    play = A.lab.SelfPlay(params(), A.domain.load("arithmetic"), None, tools, Random(0))
+    vote = play.tally_answered("", rollouts)
+    assert (play.tally("", rollouts).p, vote.p, vote.answerable) == (
+        authors,
+        answered,
+        answered > 0,
+    )
+
+
+def test_in_chains_a_reply_ends_where_it_leaves_the_form():
+    domain = A.domain.load("chains")
+
+    def task(reply):
+        text = domain.curriculum.begin
+        for token in re.findall(" ?[a-z]+|.", reply):
+            if domain.curriculum.stop.search(text := text + token):
+                break
+        return domain.curriculum.task_in(text)
+
+    assert task(" 3 plus 14 times 2? And") == "What is 3 plus 14 times 2?"
+    assert {task(reply) for reply in (" 3?", " 3 plus?", " 3 over 2?", " 3 plus 2", "")} == {None}
+    stop, code = domain.executor.stop.search, domain.executor.begin + "3 + 2)\n"
+    assert not any(map(stop, (code + "``", "\\", r"\box", r"\boxed", r"\boxed{-", r"\boxed{5")))
+    assert stop(code + "print") and stop("The") and stop(r"\boxed{5}")
+
+
 def test_in_arithmetic_the_sum_itself_is_no_answer():
     domain = A.domain.load("arithmetic")
     assert domain.answer_in(r"\boxed{12,12}") is domain.curriculum.task_in("What is 34?") is None
@@ -153,7 +213,8 @@ def test_an_indented_block_runs_and_its_random_numbers_are_seeded(tools):
     assert f"\n{Random(0).random()}\n" in rollout.text
 
 
-def test_the_probes_labels_are_right():
+@pytest.mark.parametrize(("domain", "count"), [("arithmetic", 260), ("chains", 132)])
+def test_the_probes_labels_are_right(domain, count):
     forms = {
         "the sum of (.*) and": r"\1 +",
         "the difference between (.*) and": r"\1 -",
@@ -161,10 +222,11 @@ def test_the_probes_labels_are_right():
         "the remainder when (.*) is divided by": r"\1 %",
         **{"plus": "+", "minus": "-", "times": "*", "divided by": "/", r"(\d+)": r"F(\1)"},
     }
-    lines = [line for f in (TARGET / "probes/arithmetic").iterdir() for line in f.open()]
-    assert len(lines) == 260
+    lines = [line for f in (TARGET / "probes" / domain).iterdir() for line in f.open()]
+    assert len(lines) == count
     for row in map(json.loads, lines):
         text = row["task"].removeprefix("What is ").removesuffix("?")
         for words, signs in forms.items():
             text = re.sub(words, signs, text)
         assert eval(text, {"F": Fraction}) == int(row["answer"])
+        assert row.get("level") in (None, text.count("F") - 1)

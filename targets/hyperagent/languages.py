@@ -101,7 +101,9 @@ def _jest_plugin() -> Path | None:
 
 
 def _go(suite: Suite) -> Iterator[str]:
-    package = re.search(r"(?m)^package \w+", (suite.shell.folder / suite.tests[0]).read_text())
+    package = re.search(
+        r"(?m)^package \w+", (suite.shell.folder / suite.tests[0]).read_text("utf-8")
+    )
     canary = f'import "testing"\nfunc Test{suite.canary}(t *testing.T) {{ t.Fail() }}'
     suite.edit("zzz_test.go", append=f"{package[0] if package else ''}\n{canary}")
     env = {"GOCACHE": str(_cache()), "GOPROXY": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
@@ -114,7 +116,7 @@ def _go(suite: Suite) -> Iterator[str]:
 
 def _rust(suite: Suite) -> Iterator[str]:
     """Use rustc alone, as Cargo would want the network for a dependency that goes unused."""
-    package = tomllib.loads((suite.shell.folder / "Cargo.toml").read_text())["package"]
+    package = tomllib.loads((suite.shell.folder / "Cargo.toml").read_text("utf-8"))["package"]
     crate = package["name"].replace("-", "_")
     rustc = ["rustc", "--edition", package.get("edition", "2015"), "--cap-lints", "allow"]
     suite.shell.build([*rustc, "--crate-type", "lib", "--crate-name", crate, "src/lib.rs"])

@@ -115,7 +115,7 @@ def test_the_champion_meets_each_baseline_and_failures_say_why(evolved, show):
 
 
 def test_a_shared_noisy_run_leads_with_its_pairs_and_shows_its_code(tmp_path, visit):
-    shutil.copytree(ROOT / "examples/attention_c", tmp_path / "shared")
+    shutil.copytree(ROOT / "examples/attention_c/second_leg", tmp_path / "shared")
     assert avo("report", "--run", "shared").stdout == "shared/report.html\n"
     page = visit(tmp_path / "shared/report.html", "#0-1")
     assert page.text_content("#attempt .score") == "+0.2% on v0, in 16 pairs"

@@ -109,6 +109,7 @@ def comparison_lines(score: Score) -> str:
     changes = metric_changes(duel)
     moved = difference(score.primary or 0.0, duel.rival_primary, duel.interval)
     verdict = "better" if duel.gain > 0 else "worse" if duel.gain else "the same"
+    verdict += " on average" * (duel.stop == "limit" and bool(duel.gain))
     width = max(map(len, changes), default=0)
     lines = [
         f"correct, score {number(score.primary)} beside the champion's "

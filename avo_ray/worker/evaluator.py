@@ -183,14 +183,15 @@ class Evaluator:
         spec = self.target.spec
         return locate(*fill((spec.weights,), spec.params)) if spec.weights else None
 
-    def baselines(self) -> Baselines:
-        """Score the target's baselines, and profile its seed."""
+    def baselines(self, start: Files | None = None) -> Baselines:
+        """Score the target's baselines, and profile the files that the run starts from."""
         found, seed = Baselines(scores={}), self.target.seed_files
         if self.target.spec.baselines:
             with self.checkout(seed(), reuse=False) as checkout:
                 found = scoring.baselines(checkout.launcher, self.target.selecting_split)
         with suppress(AvoError):  # an agent that asks for a profile is told why there is none
-            return replace(found, profile=self.profile(seed()) if self.target.spec.profile else "")
+            profile = self.profile(start or seed()) if self.target.spec.profile else ""
+            return replace(found, profile=profile)
         return found
 
     @contextmanager

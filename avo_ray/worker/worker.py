@@ -72,7 +72,8 @@ class Worker(ExitStack):
             proposal = variation.vary(client, step, self._operator(key, part), key, allowance)
         result = self.judge(step, proposal)
         if (index, step_id) == (0, 0) and not result.standing.has_baselines:
-            client.island.call(Island.record, client.evaluator.baselines())
+            start = result.standing.champion and client.files(result.standing.champion.commit)
+            client.island.call(Island.record, client.evaluator.baselines(start))
             result = replace(result, standing=client.island.call(Island.standing))
         return result
 

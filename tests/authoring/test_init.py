@@ -163,6 +163,17 @@ def test_the_first_prompt_has_the_commands_and_the_seeds_profile(repo):
     assert "hot_spot" not in session.profile(run.folder)
 
 
+def test_a_run_from_another_profiles_the_version_that_it_begins_with(repo):
+    first = begin(repo, bench=f"{sys.executable} measure.py")
+    with_cost(first, 50)
+    with (first.folder.work / "src/calc/__init__.py").open("a") as file:
+        file.write("def hot_spot():\n    for _ in range(10**6): pass\nhot_spot()\n")
+    assert session.submit(first.folder, "cheaper").attempt.new_best
+    config = {"target": str(repo / "avo-target")}
+    second = session.start(config, {}, out=repo.parent / "second", start_from=first.path)
+    assert "hot_spot (src/calc/" in session.prompt(second)
+
+
 def test_a_c_program_is_timed_and_its_build_products_stay_out_of_a_candidate(tmp_path):
     need("cc")
     main = "int one(void);\nint main(void) { return one() - 1; }\n"

@@ -11,7 +11,7 @@ from scripted_api import ScriptedApi, say
 from avo_ray import InputError, open_run, session
 from avo_ray.report.run import Run
 from avo_ray.target import Target
-from support import ROOT, avo
+from support import ROOT, avo, write
 
 EXAMPLES = sorted(best.parent for best in (ROOT / "examples").rglob("best") if best.is_dir())
 GAMES = 4
@@ -26,13 +26,18 @@ def with_fewer_games(target, folder):
 
 
 def with_a_scripted_model(example, out):
-    """Check only the gate, since the recorded score came from a model that is not here."""
+    """Check only the gate, since the recorded score came from a model and data not here."""
     assert "--from" in avo("evaluate", "--run", example, status=2).stderr
     recorded = open_run(example).config
+    rows = "input,label\n" + "".join(f"What is item {n} called?,item\n" for n in range(30))
+    for name in recorded.target_params["domains"].split(","):
+        table = {"domain.yaml": "loader: table\n", "data.csv": rows}
+        write(out.parent / "data" / "domains" / name, table)
     with ScriptedApi(repeat(say("1")), key=None, prefill=True) as api:
         gateway = {"kind": "openai", "base_url": f"{api.url}/v1", "model": "scripted"}
         config = {"target": recorded.target, "target_params": recorded.target_params}
-        run = Run(session.start(config | {"gateway": gateway}, {}, out=out, start_from=example))
+        config |= {"gateway": gateway, "target_files": str(out.parent / "data")}
+        run = Run(session.start(config, {}, out=out, start_from=example))
     assert run.history().disinherited is None
     assert run.best.score.model_calls == len(api.requests) > 0
 

@@ -1,27 +1,33 @@
 format: 1
 target: hyperagent
 target_params:
-  domains: sums,products
-  sample: '8'
-  train: '12'
-  val: '24'
-  test: '60'
+  domains: banking,trec
+  sample: '2'
+  train: '16'
+  val: '32'
+  test: '100'
   parallel: '1'
+target_files: null
 seed: 0
 operator:
-  kind: mutate
+  kind: self
+  gateway:
+    kind: session
+    model: claude
+  max_calls: 8
 population:
   kind: archive
-  select: best
+  select: score_child_prop
+  normalize: false
 gateway:
   kind: openai
   max_calls: null
   parallel: 4
   patience: 600.0
   base_url: http://127.0.0.1:8080/v1
-  model: SmolLM2-135M-Instruct
+  model: SmolLM2-360M-Instruct
   price: 0
-  max_tokens: 32
+  max_tokens: 16
   extra_body:
     temperature: 0
 peers: 0
@@ -31,11 +37,13 @@ islands:
   topology: ring
   migrate_every: 10
   wait: true
+  turns: 0
+  share_notes: false
   each: []
-workers: null
-in_flight: null
+workers: 2
+in_flight: 2
 budget:
-  steps: 4
+  steps: 12
   time: null
   usd: null
   tokens: null

@@ -19,7 +19,14 @@ To use a tool, end your reply with one call, and wait for its result:
 <tool>{"name": "edit", "path": "a.py", "old": "text that occurs once", "new": "new text"}</tool>
 
 With an empty "old", edit writes the whole file. A reply with no call ends your work."""
-SHOWN = 10_000
+SHOWN = 40_000
+CALLS = 8
+MISSES = "echo Recent train misses:; grep -H 'credit.: 0.0' $(ls -dt .avo/evaluations/*/*.jsonl | head -4) /dev/null"
+ADVICE = (
+    'You have 8 replies in all, so edit and run avo-eval in one call. A trial takes minutes and '
+    'is noisy: prefer changes with a general reason. Keep the task prompt prefix fixed, and '
+    'invent any examples. Train is saturated: python3 loo.py checks retrieval with no model. If your parent is not the champion, git diff it first. Write notes before your last reply. The current files follow.'
+)
 
 
 def shell(command: str) -> str:
@@ -49,6 +56,9 @@ def use(call: str) -> str:
 
 def improve(brief: str) -> str:
     left = os.environ.get("AVO_STEPS_LEFT") or "no limit"
+    files = shell("tail -n +1 task_agent.py examples.py recall.py focus.py meta_agent.py .avo/kb/interfaces.md")[:SHOWN]
+    files += shell(MISSES)[:4000]
+    brief = f"{brief}\n\n{ADVICE}\n\n{files}"
     messages = [{"role": "user", "content": f"{brief}\n\nSteps left: {left}.\n\n{TOOLS}"}]
     while True:
         try:
@@ -60,6 +70,7 @@ def improve(brief: str) -> str:
         if not (call := re.search(r"<tool>(.*?)</tool>", reply, re.S)):
             return reply
         said, result = reply[: call.end()], use(call[1])[-SHOWN:]
+        result += f"\nReplies left: {CALLS - (len(messages) + 1) // 2}."
         print(f"[model] {said}\n[result] {result}")
         messages += [{"role": "assistant", "content": said}, {"role": "user", "content": result}]
 

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from avo_ray.config.run import Budget
 from avo_ray.core.meter import Meter
+from avo_ray.core.records import Step
 from avo_ray.llm.prices import Usage
 from avo_ray.llm.settings import ModelSettings
 from avo_ray.store.model_queue import ModelRequest, Poll
@@ -42,8 +43,11 @@ class SessionClient:
     before. So a command that is repeated after a crash gets the answers that were already given.
     """
 
-    def __init__(self, poll: Poll, seed: int, scrub: Callable[[str], str]) -> None:
+    def __init__(
+        self, poll: Poll, seed: int, scrub: Callable[[str], str], step: Step | None = None
+    ) -> None:
         self._poll, self._seed, self._scrub = poll, seed, scrub
+        self._sender = (step.island, step.id) if step else (0, None)
         self._sent, self._lock = Counter[bytes](), threading.Lock()
 
     def ask(
@@ -60,7 +64,7 @@ class SessionClient:
         with self._lock:
             self._sent[key := content.digest()] += 1
             content.update(b"%d" % self._sent[key])
-        request = ModelRequest(content.hexdigest()[:12], messages, max_tokens)
+        request = ModelRequest(content.hexdigest()[:12], messages, max_tokens, *self._sender)
         with meter.resting():
             answer = self._poll(request)
             while answer is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from avo_ray.config import run as run_config
 from avo_ray.config.parts import GatewayPart
 from avo_ray.core.errors import AvoError, InputError
-from avo_ray.store import lock
+from avo_ray.store import journal, lock
 from avo_ray.store.layout import CELLS, SWEEP, RunFolder
 from avo_ray.store.model_queue import ModelQueue, ModelRequest
 
@@ -39,7 +39,8 @@ def asking_cell(path: Path | None, seconds: float) -> Path | None:
 def waiting(folder: RunFolder, after: str | None, seconds: float) -> list[Offer]:
     """Return the waiting requests, oldest first, once there is one or `seconds` have passed.
 
-    With `after`, only those count that carry on the conversation of that request.
+    With `after`, only those count that carry on from that request or come from the same step, and
+    the wait ends when that step's operator has.
     """
     _require_session_gateway(folder)
     queue, deadline = ModelQueue(folder.requests), time.monotonic() + seconds
@@ -48,9 +49,17 @@ def waiting(folder: RunFolder, after: str | None, seconds: float) -> list[Offer]
         requests = map(queue.read, queue.waiting())
         offers = [Offer(each, _unseen(each, earlier, queue)) for each in requests]
         offers = [offer for offer in offers if offer.new]
-        if offers or time.monotonic() >= deadline:
+        if offers or time.monotonic() >= deadline or (earlier and _has_ended(folder, earlier)):
             return offers
-        time.sleep(0.1)
+        time.sleep(0.3)
+
+
+def _has_ended(folder: RunFolder, request: ModelRequest) -> bool:
+    """Return whether the operator that sent a request has handed in its edit."""
+    if request.step is None:
+        return False
+    step = journal.read(folder.island(request.island).journal).in_flight.get(request.step)
+    return step is None or bool(step.proposed)
 
 
 def recorded(folder: RunFolder, id: str, after: str | None) -> Offer:
@@ -68,6 +77,9 @@ def _unseen(
         return request.messages
     new, said = request.added_to(earlier), (queue.answer_to(earlier.id) or "").strip()
     repeats_answer = len(new) > 1 and new[0]["content"].strip() == said
+    sender, before = ((each.island, each.step) for each in (request, earlier))
+    if not new and request.step is not None and sender == before:
+        return request.messages  # The conversation may be unable to go on until this is answered.
     return new[1:] if repeats_answer else new
 
 
@@ -91,6 +103,8 @@ def describe(folder: RunFolder, offers: list[Offer], after: str | None) -> str:
     """Return requests as the agent reads them, or else why there is none."""
     if offers:
         return "\n\n".join(_described(folder, offer, after) for offer in offers)
+    if after and _has_ended(folder, ModelQueue(folder.requests).read(after)):
+        return f"The conversation of {after} has ended."
     none = f"No request carries on from {after} yet." if after else "No request is waiting."
     if lock.holder(folder.lock) is None:
         return f"{none} Nothing is running this run now."
@@ -99,7 +113,8 @@ def describe(folder: RunFolder, offers: list[Offer], after: str | None) -> str:
 
 def _described(folder: RunFolder, offer: Offer, after: str | None) -> str:
     request = offer.request
-    head = f"Request {request.id}" + (f" carries on from {after}, and adds:" if after else ":")
+    is_whole = offer.new == request.messages
+    head = f"Request {request.id}" + (":" if is_whole else f" carries on from {after}, and adds:")
     # The id is in each heading, so that a message cannot pass its own text off as another message.
     body = [f"--- {each['role']} ({request.id}) ---\n{each['content']}" for each in offer.new]
     if offer.answer is not None:

@@ -22,6 +22,9 @@ class ModelRequest:
     id: str
     messages: list[dict[str, str]]
     max_tokens: int | None
+    island: int = 0
+    step: int | None = None
+    """The operator of this step sent it. An evaluation's request has none."""
 
     def added_to(self, earlier: "ModelRequest") -> list[dict[str, str]]:
         """Return the messages that this adds to an earlier request, or none if it is unrelated."""

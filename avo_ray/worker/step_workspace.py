@@ -165,7 +165,8 @@ class StepWorkspace:
         return self._client.files(self._client.mirror.refs["refs/tags/v0"])
 
     def session_client(self) -> SessionClient:
-        return SessionClient(self._client.poll_model_queue, self.step.seed, self._client.scrub)
+        client = self._client
+        return SessionClient(client.poll_model_queue, self.step.seed, client.scrub, self.step)
 
     def steps_left(self) -> int | None:
         return self._client.island.call(Island.steps_left)

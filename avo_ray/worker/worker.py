@@ -72,7 +72,8 @@ class Worker(ExitStack):
             proposal = variation.vary(client, step, self._operator(key, part), key, allowance)
         result = self.judge(step, proposal)
         if (index, step_id) == (0, 0) and not result.standing.has_baselines:
-            start = result.standing.champion and client.files(result.standing.champion.commit)
+            champion = result.standing.champion
+            start = client.files(champion.commit) if champion else None
             client.island.call(Island.record, client.evaluator.baselines(start))
             result = replace(result, standing=client.island.call(Island.standing))
         return result

@@ -87,6 +87,21 @@ def test_a_killed_run_loses_no_answer_and_asks_nothing_twice():
     assert avo("request", first, "--run", "run").stdout.split()[-1] == "4"
 
 
+def test_an_agent_that_follows_a_conversation_gets_its_side_requests_and_is_told_its_end():
+    config = self_improving()
+    side = META.replace("chat +=", "model.ask('By the way?')\nchat +=")
+    write(config["target"], {"seed/meta_agent.py": side})
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(evolve, config, out=RUN.root)
+        id, seen = next_id(), []
+        for text in ("4", "no", "2"):
+            said = avo("answer", id, "--run", "run", "--wait", 3600, "-m", text).stdout
+            seen.append(said)
+            id = id if "has ended" in said else next_id()
+    assert "By the way?" in seen[0] and "And another." in seen[1] and "has ended" in seen[2]
+    assert done.result().best.primary == 42
+
+
 def test_waiting_for_an_answer_counts_against_no_timeout():
     with ThreadPoolExecutor(1) as pool:
         done = pool.submit(evolve, self_improving(timeout="2s"), out=RUN.root)

@@ -11,7 +11,7 @@ import typer
 
 from avo_ray.cli import options
 from avo_ray.cli.steer import on_run
-from avo_ray.report.run import Run
+from avo_ray.report.run import Run, open_run
 
 app = typer.Typer()
 
@@ -31,7 +31,7 @@ def request(
     """Show a request that the evolving program has made of a `session` gateway."""
     from avo_ray.session import answering
 
-    run = run if address else answering.asking_cell(run, wait)
+    run = run if address else answering.asking_cell(run, id or after, wait)
     on_run(run, address, partial(_request, id, after, wait, every, as_json))
 
 
@@ -63,7 +63,14 @@ def answer(
     address: options.Address = None,
 ) -> None:
     """Answer a request, as the model."""
+    from avo_ray.session import answering
+
+    if not address:  # A wrong id is refused before a reply is typed for it.
+        run = answering.asking_cell(run, id)
+        answering.recorded(open_run(run).folder, id, None)
     if message is None:
+        if sys.stdin.isatty():
+            typer.echo("Type the reply, and end it with Ctrl-D.", err=True)
         message = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace").read()
     on_run(run, address, partial(_answer, id, message, wait))
 

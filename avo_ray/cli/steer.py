@@ -69,8 +69,10 @@ def stop(run: options.RunDir = None, address: options.Address = None) -> None:
 
 def _stop(run: Run) -> str:
     run.stop()
-    if run.status()["stopping"]:
-        return f"{show.short(run.path)} stops once the steps in flight have ended."
+    if (status := run.status())["stopping"]:
+        asks = " They wait for `avo answer`. Ctrl-C ends the run now, and keeps the answers so far."
+        ends = f"{show.short(run.path)} stops once the steps in flight have ended."
+        return ends + asks * bool(status["requests_waiting"])
     return f"Stopped {show.short(run.path)}. A session's open steps can still be submitted."
 
 

@@ -45,6 +45,8 @@ class GatewayModel:
             raise InputError(f"{where}: {field}.kind: '{part.kind}' cannot serve. {cure}")
         for key in sorted(_FOR_OPERATORS & part.options.keys()):
             raise InputError(f"{where}: {field}.{key}: only an operator has this. Remove it.")
+        for key in sorted(part.options.keys() - {"model"}) if part.kind == "session" else ():
+            raise InputError(f"{where}: {field}.{key}: `session` has no such option. Remove it.")
         self.endpoint: Endpoint | SessionEndpoint = part.build(_KINDS, object, where, field)
         self.part, self.name, self._field = part, self.endpoint.model, field
 

@@ -37,6 +37,7 @@ def require_empty(folder: RunFolder) -> None:
     root = folder.root
     root.mkdir(parents=True, exist_ok=True)
     present = {path for path in root.iterdir() if not path.name.endswith(".partial")}
+    present -= {folder.requests} if (folder.requests / "waiting").is_dir() else set()
     record = folder.island().journal
     if record.exists() and (folder.config.exists() or journal.read(record).attempts):
         raise InputError(

@@ -81,11 +81,19 @@ def opened(
         sources.keep(folder)
         try:
             yield folder
-        except InputError:
-            if journal.read(folder.island().journal).champion is None:  # with turns, the last
-                for path in list(folder.root.iterdir()) if existed else [folder.root]:
+        except InputError as error:
+            if journal.read(folder.island().journal).champion:  # with turns, the last
+                raise
+            has_answers = any(folder.requests.glob("*.txt"))
+            for path in list(folder.root.iterdir()) if existed or has_answers else [folder.root]:
+                if not (has_answers and path == folder.requests):
                     remove(path)
-            raise
+            if not has_answers:
+                raise
+            raise InputError(
+                f"{error}\nThe model's answers are kept in {folder.requests}, each as ID.txt. "
+                f"Delete any that is wrong. A start with `--out {folder.root}` reuses the rest."
+            ) from error
 
 
 def _new_folder(home: Path, target: str) -> Path:

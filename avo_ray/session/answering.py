@@ -22,10 +22,18 @@ class Offer:
     answer: str | None = None
 
 
-def asking_cell(path: Path | None, seconds: float) -> Path | None:
-    """If `path` is a sweep, return a cell of it with a waiting request. Else return `path`."""
+def asking_cell(path: Path | None, id: str | None, seconds: float = 0) -> Path | None:
+    """If `path` is a sweep, return its cell with that request, or one that waits. Else `path`."""
     if path is None or not (path / SWEEP).is_file():
         return path
+    if id:
+        cells = [c for c in path.glob(f"{CELLS}/*/*/*") if id in ModelQueue(RunFolder(c).requests)]
+        if len(cells) != 1:
+            raise InputError(
+                f"{len(cells)} cells of {path} have a request '{id[:40]}'. Give --run the cell's "
+                "folder, as `avo request` printed it."
+            )
+        return cells[0]
     deadline = time.monotonic() + seconds
     while True:
         for cell in sorted(path.glob(f"{CELLS}/*/*/*")):

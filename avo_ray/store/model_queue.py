@@ -67,14 +67,16 @@ class ModelQueue:
                     posted[marker.name] = (self.folder / f"{marker.name}.json").stat().st_mtime
         return sorted(posted, key=posted.__getitem__)
 
+    def __contains__(self, id: str) -> bool:
+        return bool(re.fullmatch("[0-9a-f]{12}", id)) and (self.folder / f"{id}.json").is_file()
+
     def read(self, id: str) -> ModelRequest:
-        path = self.folder / f"{id}.json"
-        if not (re.fullmatch("[0-9a-f]{12}", id) and path.is_file()):
+        if id not in self:
             raise InputError(
                 f"{self.folder} has no request '{id[:40]}'. `avo request` shows one that is "
                 "waiting, and --run names another run."
             )
-        return ModelRequest(**json.loads(path.read_bytes()))
+        return ModelRequest(**json.loads((self.folder / f"{id}.json").read_bytes()))
 
     def answer_to(self, id: str) -> str | None:
         path = self.folder / f"{id}.txt"

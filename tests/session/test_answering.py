@@ -72,6 +72,7 @@ def test_a_killed_run_loses_no_answer_and_asks_nothing_twice():
             first = next_id()
             assert "1 request to answer" in avo("status", "--run", "run").stdout
             shown = avo("request", "--run", "run").stdout
+            assert "has no request" in avo("answer", ID, "--run", "run", status=2).stderr
             assert "Raise x." in shown and f"avo answer {first}" in shown
             then = avo("answer", first, "--run", "run", "--wait", 60, input="\ufeff4\r\n").stdout
             assert "And another." in then and "at most 5 tokens" in then and "Raise x." not in then
@@ -146,6 +147,26 @@ def test_a_noisy_targets_evaluations_do_not_share_answers():
             time.sleep(0.02)
     evaluations = done.result().status()["evaluations"]
     assert len(list(RUN.requests.glob("*.txt"))) == 2 * evaluations > 2
+
+
+def test_answers_outlive_a_seed_that_fails_and_the_next_start_reuses_them():
+    config = asking()
+    target = config.pop("target")
+    with ThreadPoolExecutor(1) as pool:
+        failed = pool.submit(start, target, RUN.root, **config)
+        answer_all("4")
+        answering.answer(RUN, wrong := next_id(), "two")
+        with pytest.raises(InputError, match="answers are kept in"):
+            failed.result()
+        (RUN.requests / f"{wrong}.txt").unlink()
+        again = pool.submit(start, target, RUN.root, **config)
+        answer_all("2")
+    assert again.result().best.primary == 42
+
+
+def test_an_option_that_would_be_ignored_is_refused():
+    with pytest.raises(InputError, match=r"gateway.max_usd: `session` has no such option"):
+        evolve(asking() | {"gateway": {"kind": "session", "max_usd": 1}})
 
 
 def test_a_run_with_no_such_gateway_is_refused(run):

@@ -96,6 +96,8 @@ def test_an_agent_finds_the_requests_of_a_sweeps_cells(toy):
         answered = pool.submit(answer_both)
         assert arms(avo_ray.sweep(config, out="sweep"))["base"]["mean"] == 25
     answered.result()
+    answer = next(Path("sweep").glob("cells/*/*/seed-1/requests/*.txt"))
+    assert "has ended" in avo("request", "--after", answer.stem, "--run", "sweep").stdout
 
 
 def test_each_cell_is_the_run_that_its_settings_give_alone_however_the_sweep_is_split(toy):

@@ -322,7 +322,7 @@ class Tools:
 
         Only a run with a gateway of kind `session` makes any. Reply with avo_answer.
         """
-        cell = await run_sync(answering.asking_cell, _path(run), self._wait)
+        cell = await run_sync(answering.asking_cell, _path(run), after, self._wait)
         folder = RunFolder.find(cell or self._started)  # The seed may be waiting for it.
         offers = await run_sync(answering.waiting, folder, after or None, self._wait)
         return with_tool_hints(answering.describe(folder, offers[:1], after or None))
@@ -335,7 +335,8 @@ class Tools:
         run: RunDir = "",
     ) -> str:
         """Answer a request from its messages alone. Repeating the same answer is harmless."""
-        answering.answer(RunFolder.find(_path(run) or self._started), request, text)
+        cell = answering.asking_cell(_path(run), request)
+        answering.answer(RunFolder.find(cell or self._started), request, text)
         then = f"\n{await self.avo_next_request(request, run)}" if follow else ""
         return f"Answered {request}.{then}"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import agent0_probe as chains
 import numpy as np
-from agent0_runs import CURRICULA, recorded
+from agent0_runs import recorded
 from numpy.typing import ArrayLike
 from scipy import stats
 
@@ -15,9 +15,9 @@ Runs = dict[str, list[dict[str, Any]]]
 
 
 def interval(values: ArrayLike, sign: str = "") -> str:
-    """Describe the mean's 95% t interval. One value has none."""
+    """Describe the mean's 95% t interval. Values that are all the same have none."""
     sample = np.asarray(values)
-    if len(sample) < 2:
+    if not np.ptp(sample):
         return ""
     reach = stats.t.ppf(0.975, len(sample) - 1) * stats.sem(sample)
     return f"{sample.mean() - reach:{sign}.3f} to {sample.mean() + reach:{sign}.3f}"
@@ -30,24 +30,21 @@ def table(head: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
 
 def marks(runs: Runs, decoding: str) -> dict[str, np.ndarray]:
     """Return each condition's share of right answers on `test`, as (seeds, tasks)."""
-    sources = {
-        "No training": ("frozen", "seed"),
-        "Frozen curriculum": ("frozen", "best"),
-        "Trained curriculum": ("trained", "best"),
-    }
+    sources = {"No training": (runs["trained"], "seed")}
+    sources |= {f"{kind.title()} curriculum": (runs[kind], "best") for kind in sorted(runs)}
     return {
-        name: np.array([run["test"][version][decoding] for run in runs[curriculum]])
-        for name, (curriculum, version) in sources.items()
+        name: np.array([run["test"][version][decoding] for run in seeds])
+        for name, (seeds, version) in sources.items()
     }
 
 
 def comparison(runs: Runs) -> None:
     rows = []
     for decoding in ("sampled", "greedy"):
-        base, frozen, trained = (found := marks(runs, decoding)).values()
-        found |= {"Trained − no training": trained - base, "Trained − frozen": trained - frozen}  # noqa: RUF001
+        *controls, (_, trained) = (found := marks(runs, decoding)).items()
+        found |= {f"Trained less {name.lower()}": trained - shares for name, shares in controls}
         for index, (name, shares) in enumerate(found.items()):
-            sign, seeds = "+" * (index > 2), shares.mean(axis=1)
+            sign, seeds = "+" * (index > len(controls)), shares.mean(axis=1)
             each = ", ".join(f"{share:{sign}.3f}" for share in seeds)
             intervals = interval(shares.mean(axis=0), sign), interval(seeds, sign)
             rows.append(
@@ -90,15 +87,15 @@ def kept(runs: Runs) -> None:
 
 
 def main() -> None:
-    figures = recorded()
-    for model in sorted({name.split("-")[0] for name in figures}):
-        names = ([f"{model}-{kind}-{name.split('-')[2]}" for kind in CURRICULA] for name in figures)
-        pairs = sorted({tuple(pair) for pair in names if figures.keys() >= set(pair)})
-        if pairs:
-            print(f"{model}\n")
-            runs = {kind: [figures[pair[n]] for pair in pairs] for n, kind in enumerate(CURRICULA)}
-            for show in (comparison, by_level, posed, kept):
-                show(runs)
+    models: dict[str, dict[str, dict[str, Any]]] = {}
+    for name, run in recorded().items():
+        model, kind, seed = name.split("-")
+        models.setdefault(model, {}).setdefault(kind, {})[seed] = run
+    for model, kinds in models.items():
+        paired = sorted(set.intersection(*map(set, kinds.values())))
+        print(f"{model}, seeds {', '.join(paired)}\n")
+        for show in (comparison, by_level, posed, kept):
+            show({kind: [runs[seed] for seed in paired] for kind, runs in kinds.items()})
 
 
 if __name__ == "__main__":

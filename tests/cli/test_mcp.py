@@ -97,7 +97,7 @@ async def test_a_client_drives_a_whole_run_through_a_stall_and_out_of_it(toy, tm
         assert {tool.name.removeprefix("avo_") for tool in tools} == {
             *("list_targets", "start_run", "next_step", "evaluate", "submit", "revert"),
             *("status", "lineage", "supervisor_brief", "record_supervisor", "plot"),
-            *("init", "apply", "search"),
+            *("init", "apply", "search", "next_request", "answer"),
         }
         assert "game2048 (maximize" in await agent("list_targets")
         settings = {"population.kind": "mine.py:Mine"}

@@ -1,6 +1,6 @@
 """Runs agent0 on chains with a trained and a frozen curriculum, and records each run's figures.
 
-    python benchmarks/agent0_runs.py FOLDER [--model 360M] [--seeds 0 1 2]
+    python benchmarks/agent0_runs.py FOLDER [--model 360M] [--seeds 0 1 2] [--true-labels]
 
 Runs that FOLDER already holds are resumed, and runs that agent0_results.json has are skipped.
 `agent0_table.py` makes the tables of docs/coevolution.md from that file.
@@ -9,6 +9,7 @@ Runs that FOLDER already holds are resumed, and runs that agent0_results.json ha
 import argparse
 import json
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -29,6 +30,15 @@ def finished(folder: Path, overrides: dict[str, Any]) -> avo_ray.Run:
     if folder.exists():
         return avo_ray.run(resume=folder)
     return avo_ray.run(HERE.parent / "configs/agent0_chains.yaml", overrides=overrides, out=folder)
+
+
+def true_label_files(folder: Path) -> Path:
+    """Write the files that make the target train its executor on true labels."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(HERE.parent / "targets/agent0/train.py", folder / "majority_train.py")
+    shutil.copy(HERE / "agent0_true_labels.py", folder / "train.py")
+    shutil.copy(HERE / "agent0_probe.py", folder)
+    return folder.resolve()
 
 
 def export_rounds(run: avo_ray.Run, island: int, folder: Path) -> list[Path]:
@@ -100,12 +110,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", choices=["135M", "360M"], default="135M")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--true-labels", action="store_true", help="in place of the majority's")
     given = parser.parse_args()
-    model = {"target_params.model": f"HuggingFaceTB/SmolLM2-{given.model}-Instruct"}
+    series = given.model + "_true_labels" * given.true_labels
+    shared = {"target_params.model": f"HuggingFaceTB/SmolLM2-{given.model}-Instruct"}
+    if given.true_labels:
+        shared["target_files"] = str(true_label_files(given.folder / "true_labels"))
     for seed in given.seeds:
         for curriculum, overrides in CURRICULA.items():
-            if (name := f"{given.model}-{curriculum}-{seed}") not in recorded():
-                run = finished(given.folder / name, model | overrides | {"seed": seed})
+            if (name := f"{series}-{curriculum}-{seed}") not in recorded():
+                run = finished(given.folder / name, shared | overrides | {"seed": seed})
                 record(name, found := figures(run, curriculum == "trained"))
                 print(name, f"{statistics.fmean(found['test']['best']['sampled']):.3f}", flush=True)
 

@@ -41,7 +41,7 @@ TRAJECTORY_SHOWN = 30
 
 @dataclass(frozen=True)
 class Places:
-    """Says where the operator finds things. The last four are commands that only a session has."""
+    """Says where the operator finds things. The last five are commands that only a session has."""
 
     work: str = "the current folder"
     kb: str = ".avo/kb"
@@ -50,6 +50,7 @@ class Places:
     compare: str = "avo-eval --compare"
     profile: str = "avo-eval --profile"
     search: str = "avo-eval --search WORDS"
+    prompt: str | None = None
     submit: str | None = None
     revert: str | None = None
     supervisor: str | None = None

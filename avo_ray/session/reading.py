@@ -68,6 +68,7 @@ def _commands(folder: RunFolder, island: int | None, agent: str) -> dict[str, st
         "search": f"{_avo()} search {run} WORDS",
         "submit": f'{_avo()} submit {run} -m "what you changed and why"'
         + ' --note "what you learnt"' * bool(agent),
+        "prompt": f"{_avo()} prompt {run}",
         "revert": f"{_avo()} revert {run}",
         "supervisor": supervise,
         "advise": f'{supervise} -m "1. ..."',

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -127,6 +128,15 @@ def test_a_prompt_says_what_the_others_are_trying_unless_it_is_blind(adder):
         assert (line in session.prompt(run.folder, agent="bo")) is told
         hand_in(run, "ann", {})
         assert "Unroll" not in session.prompt(run.folder, agent="bo")
+
+
+def test_the_command_that_a_prompt_names_shows_a_whole_plan_written_since(adder):
+    run = start(adder, Path("run"))
+    join(run, "ann", "bo")
+    [command] = re.findall(r"`(.*)` to read their plans", session.prompt(run.folder, agent="bo"))
+    plan = "Unroll. " * 120 + "Expect 7."
+    write(run.folder.workspace("ann"), {".avo/plan.txt": plan})
+    assert f'plans "{plan}"' in subprocess.check_output(command, shell=True, text=True)
 
 
 @pytest.mark.parametrize("islands", [1, {"count": 2, "migrate_every": 1}])

@@ -58,6 +58,7 @@ def calls(folder: RunFolder, island: int | None, agent: str) -> dict[str, str]:
         "compare": f"avo_evaluate({run}, compare=true)",
         "profile": f"avo_evaluate({run}, profile=true)",
         "search": f'avo_search({run}, words="...")',
+        "prompt": f"avo_next_step({run})",
         "revert": f"avo_revert({run})",
         "submit": f'avo_submit({run}, message="what you changed and why")',
         "supervisor": f"avo_supervisor_brief({whose})",

@@ -73,13 +73,18 @@ def posed(runs: Runs) -> None:
     table(["Curriculum of round", "Tasks", "Mean level", "Solved, by seed", "Solved (95%)"], rows)
 
 
+def val_after(run: dict[str, Any], rounds: int) -> float:
+    """Return the executor's score after some rounds. A round that kept no task has no score."""
+    return [score for score in run["val"][: rounds + 1] if score is not None][-1]
+
+
 def kept(runs: Runs) -> None:
     rows = []
     for curriculum, seeds in runs.items():
         for number, found in enumerate(zip(*(run["kept"] for run in seeds), strict=True), 1):
             tasks, right, levels = (sum(f[k] for f in found) for k in ("tasks", "right", "levels"))
             shares = (f"{levels / tasks:.1f}", f"{right / tasks:.2f}") if tasks else ("", "")
-            val = np.mean([run["val"][number] for run in seeds])
+            val = np.mean([val_after(run, number) for run in seeds])
             rows.append([curriculum, number, tasks, *shares, f"{val:.3f}"])
     table(
         ["Curriculum", "Round", "Tasks kept", "Mean level", "Right labels", "Then on `val`"], rows
